@@ -1,0 +1,19 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """The folder of real datasets, which is not part of the repository."""
+    folder = Path(os.environ.get("WEATHERSYN_DATA", Path(__file__).parents[2] / "shared" / "data"))
+    if not folder.is_dir():
+        pytest.skip("no real datasets: set WEATHERSYN_DATA")
+    return folder

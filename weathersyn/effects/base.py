@@ -1,0 +1,95 @@
+"""What every effect shares: checking the image, seeding, drawing parameters and recording them."""
+
+import secrets
+from functools import cache
+from typing import Annotated, Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from pydantic import Field
+
+from weathersyn.effects.ranges import Between
+from weathersyn.errors import WeathersynError
+from weathersyn.seeds import derive_seed
+from weathersyn.settings import Settings
+
+Image = NDArray[np.uint8]
+Drawn = dict[str, Any]
+
+
+class Step(Settings):
+    """Anything that can stand in a condition: an effect, a sequence or a choice."""
+
+    name: ClassVar[str]
+
+    probability: Annotated[float, Field(ge=0, le=1)] = 1.0
+    """The chance that this step is applied to an image."""
+
+    def __call__(self, image: ArrayLike, seed: int | None = None) -> Image:
+        """Weather an RGB (H x W x 3) or grey (H x W, H x W x 1) uint8 image into a new array of the same shape.
+
+        The same seed gives the same pixels. Without one, every call draws afresh.
+        """
+        pixels = np.asarray(image)
+        if pixels.dtype != np.uint8 or pixels.ndim < 2 or pixels.shape[2:] not in ((), (1,), (3,)) or not pixels.size:
+            raise WeathersynError(
+                f"expected a uint8 image of shape H x W x 3 (RGB) or H x W (grey), got {pixels.dtype} {pixels.shape}"
+            )
+        if pixels.shape[2:] != (3,):
+            import cv2
+
+            weathered = self(cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB), seed)
+            return np.asarray(cv2.cvtColor(weathered, cv2.COLOR_RGB2GRAY), np.uint8).reshape(pixels.shape)
+        rgb = np.ascontiguousarray(pixels)
+        weathered, _ = self.render(rgb, secrets.randbits(63) if seed is None else int(seed))
+        return weathered.copy() if weathered is rgb else weathered
+
+    def render(self, image: Image, seed: int) -> tuple[Image, list[Drawn]]:
+        """Weather a contiguous RGB image, and list what each applied effect drew. If none applies, returns `image`."""
+        if self.probability < 1 and derive_seed(seed, "probability") >= self.probability * 2**63:
+            return image, []
+        return self._render(image, seed)
+
+    def _render(self, image: Image, seed: int) -> tuple[Image, list[Drawn]]:
+        raise NotImplementedError
+
+    def effects(self) -> list["Effect"]:
+        """Every effect that this step may apply."""
+        raise NotImplementedError
+
+
+class Effect(Step):
+    """One kind of weather. A subclass declares its parameters as fields and implements `apply`."""
+
+    version: ClassVar[int] = 1
+    """Raised whenever the same parameters and seed would give other pixels."""
+
+    textured: ClassVar[bool] = False
+    """Whether `apply` needs randomness of its own, which it gets as the drawn value `seed`."""
+
+    holds_gil: ClassVar[bool] = False
+    """Whether the work is in Python, so that a build needs processes rather than threads to use every core."""
+
+    def draw(self, rng: np.random.Generator) -> Drawn:
+        """One value for each range, as JSON values: the keyword arguments of `apply`."""
+        drawn = {name: bounds.draw(getattr(self, name), rng) for name, bounds in _ranges(type(self)).items()}
+        if self.textured:
+            drawn["seed"] = int(rng.integers(2**53))  # what JSON readers hold exactly
+        return drawn
+
+    def apply(self, image: Image, *args: Any, **drawn: Any) -> Image:
+        """A new RGB image, determined by the arguments alone. `image` may be read-only."""
+        raise NotImplementedError
+
+    def _render(self, image: Image, seed: int) -> tuple[Image, list[Drawn]]:
+        drawn = self.draw(np.random.default_rng(derive_seed(seed, self.name)))
+        return self.apply(image, **drawn), [{"effect": self.name, **drawn}]
+
+    def effects(self) -> list["Effect"]:
+        return [self]
+
+
+@cache
+def _ranges(effect: type[Effect]) -> dict[str, Between]:
+    fields = effect.model_fields.items()
+    return {name: mark for name, field in fields for mark in field.metadata if isinstance(mark, Between)}

@@ -1,0 +1,51 @@
+"""Parameters that are either fixed (a number) or drawn per image (a pair)."""
+
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from pydantic import GetCoreSchemaHandler, GetJsonSchemaHandler
+from pydantic_core import CoreSchema, core_schema
+
+Range = float | tuple[float, float]
+WholeRange = int | tuple[int, int]
+
+
+@dataclass(frozen=True)
+class Between:
+    """Bounds for a range, and the mark that it is drawn: `intensity: Annotated[Range, Between(0, 1)]`."""
+
+    low: float
+    high: float
+    whole: bool = False
+
+    def draw(self, value: Range, rng: np.random.Generator) -> float:
+        if not isinstance(value, tuple):
+            return value
+        if self.whole:
+            return int(rng.integers(int(value[0]), int(value[1]), endpoint=True))
+        return rng.uniform(*value)
+
+    def _check(self, value: Any) -> Range:
+        is_pair = isinstance(value, list | tuple) and len(value) == 2
+        ends = value if is_pair else [value]
+        if not all(map(self._allows, ends)) or ends[0] > ends[-1]:
+            kind = "a whole number" if self.whole else "a number"
+            raise ValueError(
+                f"expected {kind} from {self.low:g} to {self.high:g}, or a pair [low, high] of them, got {value!r}"
+            )
+        number = int if self.whole else float
+        return (number(ends[0]), number(ends[1])) if is_pair else number(value)
+
+    def _allows(self, value: Any) -> bool:
+        if isinstance(value, bool) or not isinstance(value, Real):
+            return False
+        return self.low <= value and value <= self.high and not (self.whole and value % 1)
+
+    def __get_pydantic_core_schema__(self, source: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
+        return core_schema.no_info_plain_validator_function(self._check)
+
+    def __get_pydantic_json_schema__(self, schema: CoreSchema, handler: GetJsonSchemaHandler) -> dict[str, Any]:
+        number = {"type": "integer" if self.whole else "number", "minimum": self.low, "maximum": self.high}
+        return {"anyOf": [number, {"type": "array", "items": number, "minItems": 2, "maxItems": 2}]}

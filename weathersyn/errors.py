@@ -1,0 +1,16 @@
+"""The one exception for a user's mistakes, and the wording that such messages share."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class WeathersynError(ValueError):
+    """Something the user can put right. The message names the file or key, and the cause."""
+
+
+def unknown(kind: str, name: object, choices: Iterable[str]) -> str:
+    """Say that `name` is not a valid `kind`, with the nearest valid name and everything allowed."""
+    by_folded = {choice.casefold(): choice for choice in choices}
+    nearest = get_close_matches(str(name).casefold(), by_folded, n=1, cutoff=0.5)
+    hint = f" Did you mean '{by_folded[nearest[0]]}'?" if nearest else ""
+    return f"unknown {kind} '{name}'.{hint} Allowed: {', '.join(by_folded.values())}"
