@@ -2,41 +2,40 @@
 
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
-from pydantic import GetCoreSchemaHandler, GetJsonSchemaHandler
+from pydantic import Field, GetCoreSchemaHandler, GetJsonSchemaHandler
 from pydantic_core import CoreSchema, core_schema
 
 Range = float | tuple[float, float]
 WholeRange = int | tuple[int, int]
+Level = Annotated[float, Field(ge=0, le=255)]
+Colour = tuple[Level, Level, Level]
 
 
 @dataclass(frozen=True)
-class Between:
-    """Bounds for a range, and the mark that it is drawn: `intensity: Annotated[Range, Between(0, 1)]`."""
+class Within:
+    """Bounds for a range that the effect draws from itself, such as once for each streak."""
 
     low: float
     high: float
     whole: bool = False
+    optional: bool = False
+    """Whether None is allowed, for a parameter that the effect fills in."""
 
-    def draw(self, value: Range, rng: np.random.Generator) -> float:
-        if not isinstance(value, tuple):
-            return value
-        if self.whole:
-            return int(rng.integers(int(value[0]), int(value[1]), endpoint=True))
-        return rng.uniform(*value)
-
-    def _check(self, value: Any) -> Range:
+    def _check(self, value: Any) -> Range | None:
+        if value is None and self.optional:
+            return None
         is_pair = isinstance(value, list | tuple) and len(value) == 2
-        ends = value if is_pair else [value]
-        if not all(map(self._allows, ends)) or ends[0] > ends[-1]:
+        given = value if is_pair else [value]
+        if not all(map(self._allows, given)) or given[0] > given[-1]:
             kind = "a whole number" if self.whole else "a number"
             raise ValueError(
                 f"expected {kind} from {self.low:g} to {self.high:g}, or a pair [low, high] of them, got {value!r}"
             )
         number = int if self.whole else float
-        return (number(ends[0]), number(ends[1])) if is_pair else number(value)
+        return (number(given[0]), number(given[1])) if is_pair else number(value)
 
     def _allows(self, value: Any) -> bool:
         if isinstance(value, bool) or not isinstance(value, Real):
@@ -48,4 +47,21 @@ class Between:
 
     def __get_pydantic_json_schema__(self, schema: CoreSchema, handler: GetJsonSchemaHandler) -> dict[str, Any]:
         number = {"type": "integer" if self.whole else "number", "minimum": self.low, "maximum": self.high}
-        return {"anyOf": [number, {"type": "array", "items": number, "minItems": 2, "maxItems": 2}]}
+        pair = {"type": "array", "items": number, "minItems": 2, "maxItems": 2}
+        return {"anyOf": [number, pair, {"type": "null"}] if self.optional else [number, pair]}
+
+
+class Between(Within):
+    """Bounds for a range, and the mark that it is drawn: `intensity: Annotated[Range, Between(0, 1)]`."""
+
+    def draw(self, value: Range, rng: np.random.Generator) -> float:
+        if not isinstance(value, tuple):
+            return value
+        if self.whole:
+            return int(rng.integers(int(value[0]), int(value[1]), endpoint=True))
+        return rng.uniform(*value)
+
+
+def ends(value: Range) -> tuple[float, float]:
+    """The lowest and the highest value of a range."""
+    return value if isinstance(value, tuple) else (value, value)

@@ -1,0 +1,35 @@
+"""The night of "Detecting Pedestrians on Streets of European Cities"."""
+
+from typing import Annotated
+
+from weathersyn.effects.base import Image
+from weathersyn.effects.ranges import Between, Colour, Range
+from weathersyn.effects.scaled import ReferenceSize, ScaledEffect
+
+
+class Night(ScaledEffect):
+    """Darkened, tinted blue and noisy."""
+
+    name = "night"
+    textured = True
+    reference_size: ReferenceSize = 1920
+
+    intensity: Annotated[Range, Between(0, 1)] = 0.5
+    """The share of the light that is lost."""
+
+    tint: Annotated[Range, Between(0, 1)] = 0.1
+    """The share of the result that is the night's colour."""
+
+    colour: Colour = (0, 0, 30)
+    """The night's red, green and blue, from 0 to 255."""
+
+    noise_sd: Annotated[Range, Between(0, 255)] = 10.0
+    """The standard deviation of the noise in each pixel and channel, in grey levels."""
+
+    def apply(self, image: Image, *, intensity: float, tint: float, noise_sd: float, seed: int) -> Image:
+        from weathersyn.effects.kernels.grain import add_grain
+
+        scale = self._scale(image)
+        gain, offset = (1 - intensity) * (1 - tint), [tint * level for level in self.colour]
+        # A pixel of a smaller image averages 1 / scale**2 draws. In a larger one, a draw covers several pixels.
+        return add_grain(image, gain, offset, noise_sd * min(scale, 1), max(scale, 1), seed)
