@@ -2,7 +2,7 @@
 
 import secrets
 from functools import cache
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, NoReturn, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -25,12 +25,14 @@ class Step(Settings):
     probability: Annotated[float, Field(ge=0, le=1)] = 1.0
     """The chance that this step is applied to an image."""
 
-    def __call__(self, image: ArrayLike, seed: int | None = None) -> Image:
+    def __call__(self, image: ArrayLike, seed: int | None = None, *, shape: object = None) -> Image:
         """Weather an RGB (H x W x 3) or grey (H x W, H x W x 1) uint8 image into a new array of the same shape.
 
-        The same seed gives the same pixels. Without one, every call draws afresh.
+        The same seed gives the same pixels. Without one, every call draws afresh. `shape` is ignored:
+        `albumentations.Lambda` passes it.
         """
-        pixels = np.asarray(image)
+        # As an array, a Pillow image with a palette is its indices, which would pass for grey levels.
+        pixels = np.asarray(cast(Any, image).convert("RGB") if getattr(image, "mode", None) == "P" else image)
         if pixels.dtype != np.uint8 or pixels.ndim < 2 or pixels.shape[2:] not in ((), (1,), (3,)) or not pixels.size:
             raise WeathersynError(
                 f"expected a uint8 image of shape H x W x 3 (RGB) or H x W (grey), got {pixels.dtype} {pixels.shape}"
@@ -56,6 +58,17 @@ class Step(Settings):
     def effects(self) -> list["Effect"]:
         """Every effect that this step may apply."""
         raise NotImplementedError
+
+    def as_albumentations(self, p: float = 1.0) -> Any:
+        """This step as a transform for `albumentations.Compose`, seeded by it and applied with probability `p`."""
+        from weathersyn.effects.outside_adapter import WeatherTransform
+
+        return WeatherTransform(self, p=p)
+
+    @property
+    def available_keys(self) -> NoReturn:
+        """The first thing that `albumentations.Compose` asks of a transform, and so the place to say what it needs."""
+        raise AttributeError("albumentations.Compose needs a transform: give it step.as_albumentations()")
 
 
 class Effect(Step):
