@@ -15,7 +15,11 @@ Image = NDArray[np.uint8]
 
 
 def rain(image: Image, seed: int) -> Image:
-    return augmenters.Rain(drop_size=(0.4, 0.5), speed=(0.1, 0.2), seed=seed)(image=image)
+    augmenter = augmenters.Rain(drop_size=(0.4, 0.5), speed=(0.1, 0.2))
+    # A new Rain's three layers are copies of one generator, so they would draw the same drops on top of each other.
+    # This gives each a generator of its own, much as they drift apart in an augmenter that is used for many images.
+    augmenter.seed_(seed)
+    return augmenter(image=image)
 
 
 def snow(image: Image, seed: int, severity: int = 2) -> Image:

@@ -40,7 +40,8 @@ class Within:
     def _allows(self, value: Any) -> bool:
         if isinstance(value, bool) or not isinstance(value, Real):
             return False
-        return self.low <= value and value <= self.high and not (self.whole and value % 1)
+        number: Any = value  # compared as it is, since float() overflows on a huge integer
+        return self.low <= number <= self.high and not (self.whole and number % 1)
 
     def __get_pydantic_core_schema__(self, source: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
         return core_schema.no_info_plain_validator_function(self._check)

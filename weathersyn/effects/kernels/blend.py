@@ -10,7 +10,7 @@ from weathersyn.effects.kernels.jit import Bytes, kernel, read_only, share, to_f
 def veil(image: Bytes, opacity: Bytes, level: float) -> Bytes:
     """Move each pixel towards the grey `level`, all the way where `opacity` is 255."""
     out = np.empty(image.shape, np.uint8)
-    _veil(read_only(image).reshape(-1), opacity.reshape(-1), np.uint16(round(level * 256)), out.reshape(-1))
+    _veil(read_only(image).reshape(-1), opacity.reshape(-1), to_fraction(level / 255), out.reshape(-1))
     return out
 
 
@@ -26,8 +26,7 @@ def mix(image: Bytes, gain: float, layer: Bytes, weight: float, offset: Sequence
 @kernel
 def _veil(image: Bytes, opacity: Bytes, level: np.uint16, out: Bytes) -> None:
     for i in range(len(opacity)):
-        covered = np.uint16(opacity[i] * 257)
-        clear, added = np.uint16(65535 - covered), np.uint16(share(level, covered) + 129)
+        clear, added = np.uint16(np.uint16(255 - opacity[i]) * 257), np.uint16(share(opacity[i] << 8, level) + 129)
         for channel in range(3):
             out[3 * i + channel] = np.uint16(share(image[3 * i + channel] << 8, clear) + added) >> 8
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from weathersyn.effects.kernels.jit import Bytes, Floats, helper, kernel, read_only
+from weathersyn.effects.kernels.jit import Bytes, Floats, Shape, helper, kernel, read_only
 from weathersyn.effects.kernels.noise import random_bits
 from weathersyn.effects.kernels.resample import interpolate
 
@@ -12,7 +12,7 @@ _FAINTEST_STEP = 1 / 128
 """Levels whose random step is a smaller part of the first one move a pixel by less than a grey level."""
 
 
-def clouds(shape: tuple[int, int], side: int, scale: float, decay: float, seed: int) -> Bytes:
+def clouds(shape: Shape, side: int, scale: float, decay: float, seed: int) -> Bytes:
     """The corner of a wrapping height map from 0 to 255, of `side` (a power of two) cells that are `scale` px wide."""
     shrink = 1 / (decay * decay)
     levels = max(math.ceil(math.log(_FAINTEST_STEP) / math.log(shrink)), 7)  # fewer would blunt the peaks
@@ -67,7 +67,7 @@ def _diamond_square(heights: Floats, shrink: float, seed: int) -> None:
 @kernel
 def _to_levels(heights: Floats, lowest: np.float32, highest: np.float32, out: Bytes) -> None:
     """`out` has one more row and column, which wrap around."""
-    side, gain = len(heights), np.float32(255 / max(highest - lowest, 1e-9))
+    side, gain = len(heights), np.float32(255 / (highest - lowest + 1e-9))
     for y in range(side + 1):
         row, line = heights[y % side], out[y]
         for x in range(side):

@@ -8,16 +8,20 @@ sideways shift.
 import math
 from functools import cache
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from weathersyn.effects.kernels.jit import Bytes, Floats, Indices, Words, helper, kernel, share
 from weathersyn.effects.kernels.noise import random_bits
+from weathersyn.effects.kernels.taps import sum_of_four
 
 WIDEST_DROP = 2.25
 """In pixels: what three taps can shape. Larger drops are drawn on a smaller layer."""
 
 _GATE_SIDE = 64
+_OPAQUE = 65531
+"""As near 65535 as leaves room for what four taps may round up."""
 
 
 def add_rain(
@@ -42,14 +46,14 @@ def add_rain(
     columns = width + math.ceil(abs(lean) * height) + 4
 
     # imgaug enlarges its dots bicubically in bytes. That clips the dark ring around each, and so adds 28% of light to
-    # a lone dot and less to a crowd. Dots that exclude each other also vary less than ours, which fall independently,
-    # so ours are more and fainter. Both powers are fitted to imgaug's output.
+    # a lone dot and less to a crowd (the power is fitted).
     light = density * (1 + 0.28 * (1 - density) ** 4)
-    drops_per_pixel = density / max((1 - density) ** 1.5, 0.1) / drop_width**2
-    drops_per_row = max(round(min(drops_per_pixel * pitch, 4) * columns), 1)
-    flank = max(0.12 + 0.48 * (drop_width - 1), 0.0)
+    # Its dots take a cell each, while ours fall independently. More and fainter ones have the same variance.
+    drops_per_pixel = density / max(1 - density, 0.1) / drop_width**2
+    drops_per_row = max(round(min(drops_per_pixel * pitch, 2) * columns), 1)
+    flank = max(0.14 + 0.53 * (drop_width - 1), 0.0)  # the light beside a drop's centre, fitted to that cubic
     spread = (1 + 2 * flank) * streak_rows * (streak_rows + 1) / 2
-    gain = 255 * 256 * opacity * light * columns / drops_per_row / spread / 255
+    gain = _OPAQUE * opacity * light * columns / drops_per_row / spread / 255
 
     # The arcsine distribution, Beta(0.5, 0.5), folded about its middle.
     brightness = np.rint(255 * (dimmest + (1 - dimmest) * np.cos((np.arange(256) + 0.5) * (math.pi / 512))))
@@ -76,8 +80,6 @@ def _gate(patches: NDArray[np.float64]) -> Bytes:
 
 @cache
 def _cubic_weights(side: int) -> NDArray[np.int64]:
-    import cv2
-
     enlarged = cv2.resize(np.eye(side), (side, _GATE_SIDE), interpolation=cv2.INTER_CUBIC)
     return np.asarray(np.rint(enlarged * 1024), np.int64)
 
@@ -94,14 +96,14 @@ def _advance(
 ) -> None:
     """Move the running sums up a row: fade every streak, end those in `drops`, and start new ones in their place."""
     streaks, fading = sums[0], sums[1]
-    for column in range(len(streaks)):
-        streaks[column] -= fading[column]
+    for x in range(len(streaks)):
+        streaks[x] -= fading[x]
     gate_origin, gate_step = to_gate
     for i in range(len(drops)):
         fading[drops[i] >> 8] -= np.float32(drops[i] & 255)
         bits = random_bits(key, i)
         column = (bits >> np.uint64(32)) * np.uint64(len(streaks)) >> np.uint64(32)
-        patch = min(max((gate_origin + np.int64(column) * gate_step) >> 24, 0), _GATE_SIDE - 1)
+        patch = min(max(int(gate_origin + np.int64(column) * gate_step) >> 24, 0), _GATE_SIDE - 1)
         level = (np.int64(brightness[bits & np.uint64(255)]) * gate[patch] + 255) >> 8
         drops[i] = np.int64(column) << 8 | level
         fading[column] += np.float32(level)
@@ -113,7 +115,7 @@ def _shape_drops(streaks: Floats, centre: np.float32, flank: np.float32, line: W
     middle, right = streaks[1:], streaks[2:]
     for x in range(len(line)):
         opacity = middle[x] * centre + (streaks[x] + right[x]) * flank
-        line[x] = np.int32(min(max(opacity, np.float32(0)), np.float32(255 * 256)))
+        line[x] = np.int32(min(max(opacity, np.float32(0)), np.float32(_OPAQUE)))
 
 
 @helper
@@ -122,11 +124,11 @@ def _lay_over(cover: Bytes, lower: Words, upper: Words, up: float, shift: float)
     start = int(shift)
     right = shift - start
     a, b, c, d = lower[start:], lower[start + 1 :], upper[start:], upper[start + 1 :]
-    tap_a, tap_b = np.uint16(65535 * (1 - up) * (1 - right)), np.uint16(65535 * (1 - up) * right)
-    tap_c, tap_d = np.uint16(65535 * up * (1 - right)), np.uint16(65535 * up * right)
+    low, high = 65535 * (1 - up), 65535 * up
+    taps = np.uint16(low * (1 - right)), np.uint16(low * right), np.uint16(high * (1 - right)), np.uint16(high * right)
     for x in range(len(cover)):
-        opacity = share(a[x], tap_a) + share(b[x], tap_b) + share(c[x], tap_c) + share(d[x], tap_d)
-        cover[x] += np.uint16(share(opacity, (255 - cover[x]) * 257) + 128) >> 8
+        added = share(np.uint16(255 - cover[x]) << 8, sum_of_four(a, b, c, d, taps, x))
+        cover[x] += np.uint16(added + 128) >> 8
 
 
 @kernel

@@ -4,17 +4,17 @@ import math
 
 import numpy as np
 
-from weathersyn.effects.kernels.jit import Bytes, Floats, Words, kernel, read_only, share, to_fraction
-from weathersyn.effects.kernels.noise import fill_normal, random_bits
+from weathersyn.effects.kernels.jit import Bytes, Floats, Offsets, Shape, Words, kernel, read_only, share, to_fraction
+from weathersyn.effects.kernels.noise import fill_normal, normal_row, random_bits
 from weathersyn.effects.kernels.resample import interpolate
-from weathersyn.effects.kernels.taps import Offsets, round_to_bytes, sum_taps, to_taps
+from weathersyn.effects.kernels.taps import round_to_bytes, sum_taps, to_taps
 
 _CODES_PER_SD = 32
 """Noise is held in bytes, which at this step span all of its 3.7 sd on either side."""
 
 
 def flake_layer(
-    shape: tuple[int, int],
+    shape: Shape,
     *,
     mean: float,
     sd: float,
@@ -34,7 +34,7 @@ def flake_layer(
     first_lit = math.ceil(cut)
     code_of_mean = 128 + first_lit - 0.5 - cut
     noise = np.empty((math.ceil(height / zoom), math.ceil(width / zoom)), np.uint8)
-    _fill_codes(noise, np.float32(code_of_mean + 0.5), seed, np.empty(noise.shape[1] + 1 & ~1, np.float32))
+    _fill_codes(noise, np.float32(code_of_mean + 0.5), seed, normal_row(noise.shape[1]))
     # Corner to corner, as imgaug enlarges. Samples then drift between the noise's pixels, which thins the flakes.
     step_y, step_x = ((size - 1) / max(round(size * zoom) - 1, 1) for size in noise.shape)
     codes = interpolate(noise, (height, width), (step_y, step_x))
@@ -44,8 +44,9 @@ def flake_layer(
     recent_rows = np.empty((int(rows.max()) + 1) * width, np.uint16)
     layer, starts, total = np.empty(shape, np.uint8), np.zeros(len(taps), np.int64), np.empty(shape[1], np.uint16)
     _light_and_smear(codes, np.int32(first_lit), *brightness, taps, rows, columns, recent_rows, starts, total, layer)
-    _add_half_turn(layer.reshape(-1))
-    return layer
+    both = codes.reshape(-1)[: layer.size]  # done with, and still in the CPU's cache
+    _add_half_turn(layer.reshape(-1), both)
+    return both.reshape(shape)
 
 
 def whiten(image: Bytes, flakes: Bytes, keep: float, luma_gain: float, luma_offset: float) -> Bytes:
@@ -107,14 +108,9 @@ def _light_and_smear(
 
 
 @kernel
-def _add_half_turn(layer: Bytes) -> None:
-    half = len(layer) // 2
-    front, back = layer[:half], layer[len(layer) - half :]
-    for i in range(half):
-        opposite = np.uint64(half - 1 - i)
-        front[i] = back[opposite] = min(np.uint16(front[i] + back[opposite]), np.uint16(255))
-    if len(layer) % 2:
-        layer[half] = min(2 * layer[half], 255)
+def _add_half_turn(layer: Bytes, out: Bytes) -> None:
+    for i in range(len(layer)):
+        out[i] = min(np.uint16(layer[i] + layer[np.uint64(len(layer) - 1 - i)]), np.uint16(255))
 
 
 @kernel

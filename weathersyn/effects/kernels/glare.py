@@ -6,8 +6,8 @@ from functools import lru_cache
 import cv2
 import numpy as np
 
-from weathersyn.effects.kernels.jit import Bytes, Words, kernel, read_only, share, to_fraction
-from weathersyn.effects.kernels.taps import Offsets, mirror_margins, mirrored, round_to_bytes, sum_taps, to_taps
+from weathersyn.effects.kernels.jit import Bytes, Offsets, Words, kernel, read_only, share, to_fraction
+from weathersyn.effects.kernels.taps import mirror_margins, mirrored, round_to_bytes, sum_taps, to_taps
 
 _LARGEST_RADIUS = 49
 
@@ -27,7 +27,7 @@ def glare(image: Bytes, gain: float, offset: float, blur_radius: int, scale: flo
 @lru_cache(maxsize=64)
 def _gaussian(size: int, scale: float) -> tuple[Words, int]:
     """The taps and their radius."""
-    weights = cv2.getGaussianKernel(size, 0).ravel().astype(np.float64)
+    weights = np.asarray(cv2.getGaussianKernel(size, 0)[:, 0], np.float64)
     if scale != 1:
         variance = float((weights * (np.arange(size) - size // 2) ** 2).sum()) * scale**2
         if variance < 0.5:  # sampling so narrow a bell would blur too little

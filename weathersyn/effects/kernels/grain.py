@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from weathersyn.effects.kernels.jit import Bytes, Floats, Indices, kernel, read_only
-from weathersyn.effects.kernels.noise import fill_normal, random_bits
+from weathersyn.effects.kernels.noise import fill_normal, normal_row, random_bits
 
 
 def add_grain(image: Bytes, gain: float, offset: Sequence[float], sd: float, grain_size: float, seed: int) -> Bytes:
@@ -21,7 +21,7 @@ def add_grain(image: Bytes, gain: float, offset: Sequence[float], sd: float, gra
         float(grain_size),
         grains,
         seed,
-        np.empty((int(width / grain_size) + 1) * 3 + 1 & ~1, np.float32),
+        normal_row(3 * (int((width - 1) / grain_size) + 1)),
         np.empty(3 * len(grains), np.float32),
         out.reshape(height, -1),
     )

@@ -16,6 +16,8 @@ Bytes = NDArray[np.uint8]
 Words = NDArray[np.uint16]
 Floats = NDArray[np.float32]
 Indices = NDArray[np.uint32]
+Offsets = NDArray[np.int64]
+Shape = tuple[int, ...]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
@@ -57,15 +59,19 @@ def read_only(array: Bytes) -> Bytes:
 
 def _share(typing_context: Any, value: Any, fraction: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        wide = context.get_value_type(numba.uint32)
-        product = builder.mul(*(builder.zext(argument, wide) for argument in arguments))
-        return builder.trunc(builder.lshr(product, wide(16)), arguments[0].type)
+        value, fraction = arguments
+        narrow, wide = value.type, context.get_value_type(numba.uint32)
+        # LLVM would widen a constant fraction ahead of the loop, and then multiply in 32 bits at a third of the speed.
+        # Letting one bit of the value into the fraction's last place keeps it inside.
+        fraction = builder.or_(fraction, builder.and_(builder.lshr(value, narrow(8)), narrow(1)))
+        product = builder.mul(builder.zext(value, wide), builder.zext(fraction, wide))
+        return builder.trunc(builder.lshr(product, wide(16)), narrow)
 
     return numba.uint16(numba.uint16, numba.uint16), generate
 
 
 share: Callable[[Any, Any], np.uint16] = intrinsic(_share)
-"""value * fraction // 65536 of two 16-bit numbers, spelled so that LLVM finds the vector instruction for it."""
+"""value * fraction // 65536 of two 16-bit numbers, or 1 more, in a form that becomes one vector multiplication."""
 
 
 def to_fraction(weight: float) -> np.uint16:

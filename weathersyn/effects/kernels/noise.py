@@ -24,6 +24,11 @@ def _normal(bits: np.int16) -> np.float32:
     return centred * above / below
 
 
+def normal_row(length: int) -> Floats:
+    """Room for `fill_normal` to put at least `length` values in."""
+    return np.empty(length + length % 2, np.float32)
+
+
 @helper
 def fill_normal(row: Floats, key: np.uint64) -> None:
     """Fill a row of even length with standard normal noise."""

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from weathersyn.effects.kernels.jit import Bytes, kernel
+from weathersyn.effects.kernels.jit import Bytes, Shape, kernel
 
 
-def radial_opacity(shape: tuple[int, int], centre_depth: float, falloff: float) -> Bytes:
+def radial_opacity(shape: Shape, centre_depth: float, falloff: float) -> Bytes:
     """255 (1 - exp(-depth)), where the optical depth shrinks by `falloff` for each pixel from the centre, down to 0."""
     out = np.empty(shape, np.uint8)
     _radial_opacity(np.float32(centre_depth), np.float32(falloff), np.empty(shape[1] // 2 + 1, np.uint8), out)

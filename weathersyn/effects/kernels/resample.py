@@ -1,10 +1,9 @@
 """Bring a one-channel layer to another size."""
 
+import cv2
 import numpy as np
 
-from weathersyn.effects.kernels.jit import Bytes, Indices, Words, helper, kernel, share
-
-Shape = tuple[int, int]
+from weathersyn.effects.kernels.jit import Bytes, Indices, Shape, Words, helper, kernel, share
 
 
 def fit(layer: Bytes, shape: Shape) -> Bytes:
@@ -12,8 +11,6 @@ def fit(layer: Bytes, shape: Shape) -> Bytes:
     if layer.shape == shape:
         return layer
     if max(layer.shape) > 1.25 * max(shape):  # interpolation would pass over pixels, and keep their full contrast
-        import cv2
-
         return np.asarray(cv2.resize(layer, shape[::-1], interpolation=cv2.INTER_AREA), np.uint8)
     step = layer.shape[0] / shape[0], layer.shape[1] / shape[1]
     return interpolate(layer, shape, step, origin=(step[0] / 2 - 0.5, step[1] / 2 - 0.5))
@@ -60,7 +57,7 @@ def _interpolate(
 ) -> None:
     ready = 0
     for y in range(len(out)):
-        top = np.int64(rows[y])
+        top = int(rows[y])
         for row in range(max(ready, top), top + 2):
             _stretch(layer[min(row, len(layer) - 1)], columns, column_weights, pairs, stretched[row & 1])
         ready = top + 2

@@ -5,14 +5,14 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from weathersyn.effects.kernels.jit import Bytes, Words, helper, kernel
-from weathersyn.effects.kernels.taps import Offsets, mirror_margins, round_to_bytes, sum_taps, to_taps
+from weathersyn.effects.kernels.jit import Bytes, Offsets, Shape, Words, helper, kernel
+from weathersyn.effects.kernels.taps import mirror_margins, round_to_bytes, sum_taps, to_taps
 
 _WHITE = 255 * 256
 
 
 def streak_layer(
-    shape: tuple[int, int],
+    shape: Shape,
     scale: float,
     starts: NDArray[np.float64],
     lengths: NDArray[np.int64],
@@ -58,16 +58,18 @@ def _draw_lines(
     rises: Offsets,
     thickness: float,
 ) -> None:
-    cap = int(thickness + 0.5)
+    cap = int(thickness / 2)
     for i in range(len(lefts)):
         slope = runs[i] / max(rises[i], 1)
         # OpenCV outlines a line thicker than 1 px, which makes each of its rows 0.73 px wider on average.
         reach = (thickness * math.sqrt(1 + slope * slope) + 0.73 * min(thickness - 1, 1)) / 2
-        for row in range(max(-(cap // 2), -tops[i]), rises[i] + cap - cap // 2):
+        for row in range(max(-cap, -tops[i]), rises[i] + cap + 1):
             y = int((tops[i] + row + 0.5) * scale)
             if y < len(canvas):
-                centre = lefts[i] + row * slope + 1
-                left, right = np.floor(centre - reach) * scale, np.floor(centre + reach) * scale
+                along = min(max(row, 0), rises[i])
+                centre = lefts[i] + along * slope + 1
+                half = reach if row == along else math.sqrt(thickness**2 / 4 - (row - along) ** 2) + 0.5  # round ends
+                left, right = np.floor(centre - half) * scale, np.floor(centre + half) * scale
                 _cover(canvas[y], margin + left, margin + right, _WHITE * scale)
 
 

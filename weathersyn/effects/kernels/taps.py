@@ -1,39 +1,47 @@
 """Weighted sums of shifted rows: the step that blurs and smears share. Values are in 256ths of a grey level."""
 
+import math
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from weathersyn.effects.kernels.jit import Words, helper, share
-
-Offsets = NDArray[np.int64]
+from weathersyn.effects.kernels.jit import Bytes, Offsets, Words, helper, share
 
 
 def to_taps(weights: NDArray[Any]) -> Words:
-    """The weights scaled to sum to 65535, then zeros up to a multiple of four."""
+    """The weights scaled to sum to 65535, then zeros to fill the last pass of `sum_taps`."""
     running = np.cumsum(weights)
     edges = np.rint(running * (65535 / running[-1])).astype(np.uint16)
-    taps = np.zeros(-(-len(weights) // 4) * 4, np.uint16)
+    taps = np.zeros(1 + 4 * max(math.ceil((len(weights) - 1) / 4), 1), np.uint16)
     taps[: len(weights)] = edges
     taps[1 : len(weights)] -= edges[:-1]
     return taps
 
 
 @helper
-def sum_taps(source: Words, starts: Offsets, taps: Words, total: Words) -> None:
-    """total[x] = the sum of taps[i] * source[starts[i] + x]. Four taps a pass spare most stores."""
-    for i in range(0, len(taps), 4):
-        a, b, c, d = source[starts[i] :], source[starts[i + 1] :], source[starts[i + 2] :], source[starts[i + 3] :]
-        tap_a, tap_b, tap_c, tap_d = taps[i], taps[i + 1], taps[i + 2], taps[i + 3]
-        kept = np.uint16(65535 if i else 0)
-        for x in range(len(total)):
-            four = share(a[x], tap_a) + share(b[x], tap_b) + share(c[x], tap_c) + share(d[x], tap_d)
-            total[x] = (total[x] & kept) + four
+def sum_of_four(a: Words, b: Words, c: Words, d: Words, taps: tuple[np.uint16, ...], x: int) -> np.uint16:
+    first, second = share(a[x], taps[0]) + share(b[x], taps[1]), share(c[x], taps[2]) + share(d[x], taps[3])
+    return np.uint16(np.uint16(first) + np.uint16(second))
 
 
 @helper
-def round_to_bytes(total: Words, out: NDArray[np.uint8]) -> None:
+def sum_taps(source: Words, starts: Offsets, taps: Words, total: Words) -> None:
+    """total[x] = the sum of taps[i] * source[starts[i] + x]: five taps in the first pass, and four in each other."""
+    for i in range(1, len(taps), 4):
+        a, b, c, d = source[starts[i] :], source[starts[i + 1] :], source[starts[i + 2] :], source[starts[i + 3] :]
+        four = taps[i], taps[i + 1], taps[i + 2], taps[i + 3]
+        if i == 1:
+            first, first_tap = source[starts[0] :], taps[0]
+            for x in range(len(total)):
+                total[x] = share(first[x], first_tap) + sum_of_four(a, b, c, d, four, x)
+        else:
+            for x in range(len(total)):
+                total[x] += sum_of_four(a, b, c, d, four, x)
+
+
+@helper
+def round_to_bytes(total: Words, out: Bytes) -> None:
     for x in range(len(out)):
         out[x] = np.uint16(total[x] + 130) >> 8  # a little over a half, for what `share` rounds down
 
