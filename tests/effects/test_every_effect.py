@@ -17,7 +17,7 @@ from weathersyn.effects.ranges import Within
 from weathersyn.effects.scaled import ScaledEffect
 
 PINNED = {
-    "rain": (1, 116945584),
+    "rain": (1, 3027677041),
     "snow": (1, 3797722835),
     "radial_fog": (1, 3641317671),
     "cloud_fog": (1, 523161032),

@@ -51,7 +51,7 @@ def add_rain(
     # Its dots take a cell each, while ours fall independently. More and fainter ones have the same variance.
     drops_per_pixel = density / max(1 - density, 0.1) / drop_width**2
     drops_per_row = max(round(min(drops_per_pixel * pitch, 2) * columns), 1)
-    flank = max(0.14 + 0.53 * (drop_width - 1), 0.0)  # the light beside a drop's centre, fitted to that cubic
+    flank = 0.13 * drop_width**2.3  # the light beside a drop's centre, fitted to that cubic
     spread = (1 + 2 * flank) * streak_rows * (streak_rows + 1) / 2
     gain = _OPAQUE * opacity * light * columns / drops_per_row / spread / 255
 
