@@ -1,10 +1,18 @@
 import os
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pytest
 from hypothesis import settings
 
-os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"
+# The peers that tests compare with would otherwise call home, install packages and write to the user's settings.
+_ULTRALYTICS_SETTINGS = TemporaryDirectory()
+os.environ.update(
+    NO_ALBUMENTATIONS_UPDATE="1",
+    YOLO_OFFLINE="true",
+    YOLO_AUTOINSTALL="false",
+    YOLO_CONFIG_DIR=_ULTRALYTICS_SETTINGS.name,
+)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")

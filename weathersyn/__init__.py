@@ -1,0 +1,39 @@
+"""Weathered copies of detection datasets, built from recipes."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from weathersyn.errors import WeathersynError
+
+if TYPE_CHECKING:
+    from weathersyn.builder.pipeline import build
+    from weathersyn.builder.preview import preview
+    from weathersyn.datasets.reading import read_dataset
+    from weathersyn.demonstration.run import demo
+    from weathersyn.listing import catalogue
+    from weathersyn.recipe import Recipe, load_recipe
+
+# Loaded on first use, so that importing weathersyn costs neither numba nor torch.
+_HOMES = {
+    "Recipe": "recipe",
+    "build": "builder.pipeline",
+    "catalogue": "listing",
+    "demo": "demonstration.run",
+    "load_recipe": "recipe",
+    "preview": "builder.preview",
+    "read_dataset": "datasets.reading",
+}
+
+__all__ = ["Recipe", "WeathersynError", "build", "catalogue", "demo", "load_recipe", "preview", "read_dataset"]
+
+
+def __getattr__(name: str) -> Any:
+    if name == "effects":
+        return import_module("weathersyn.effects")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'weathersyn' has no attribute '{name}'")
+    return getattr(import_module(f"weathersyn.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "effects"]

@@ -1,10 +1,14 @@
 """The base of everything that a recipe can set."""
 
+import re
+import reprlib
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from weathersyn.errors import unknown
+
+_UNION_BRANCHES = ("bool", "int", "float", "str", "constrained-int", "constrained-float")
 
 
 class Settings(BaseModel):
@@ -22,3 +26,23 @@ class Settings(BaseModel):
                 if key not in cls.model_fields:
                     raise ValueError(unknown("key", key, cls.model_fields))
         return given
+
+
+def explain(error: ValidationError) -> str:
+    """Each mistake on a line: the key, what is allowed, and what was given."""
+    lines: dict[str, None] = {}
+    for mistake in error.errors(include_url=False):
+        # Locations also name the branches of unions, such as `tuple[...]`, which mean nothing to a recipe's author.
+        parts = [str(part) for part in mistake["loc"]]
+        key = ".".join(part for part in parts if "[" not in part and part not in _UNION_BRANCHES)
+        if mistake["type"] == "value_error":
+            message = mistake["msg"].removeprefix("Value error, ")
+        elif mistake["type"] == "literal_error":
+            message = unknown("value", mistake["input"], re.findall(r"'(.*?)'", mistake["ctx"]["expected"]))
+        elif mistake["type"] == "missing":
+            message = "this key is required"
+        else:
+            wanted = re.sub(r" or instance of \w+", "", mistake["msg"]).replace("Input should be", "expected")
+            message = f"{wanted.replace('valid tuple', 'list')}, got {reprlib.repr(mistake['input'])}"
+        lines[f"{key}: {message}" if key else message] = None
+    return "\n".join(lines)

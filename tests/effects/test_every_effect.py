@@ -111,16 +111,25 @@ def test_extreme_parameters_never_wrap_around(kind, data, height, width, seed):
 
 @pytest.mark.parametrize("size", [(320, 180), (1920, 1080), (3840, 2160)], ids=str)
 def test_looks_alike_across_sizes(kind, size, photo):
+    effect = kind(noise_sd=0) if kind.name == "night" else kind()  # its noise has a test of its own
+
     def change(size):
         """What the effect does to a scene, seen at 160x90."""
         scene = cv2.resize(photo[:9, :16] // 2, size)
-        before, after = (cv2.resize(one, (160, 90), interpolation=cv2.INTER_AREA) for one in (scene, kind()(scene, 4)))
+        before, after = (cv2.resize(one, (160, 90), interpolation=cv2.INTER_AREA) for one in (scene, effect(scene, 4)))
         return after.astype(float) - before
 
     reference, other = change((640, 360)), change(size)
     assert other.mean() == pytest.approx(reference.mean(), abs=0.7)
     assert other.std() == pytest.approx(reference.std(), rel=0.1, abs=0.1)
     assert np.diff(other, axis=1).std() == pytest.approx(np.diff(reference, axis=1).std(), rel=0.2, abs=0.15)
+
+
+@pytest.mark.parametrize(("width", "grain_px"), [(640, 1), (1920, 1), (3840, 2)])
+def test_night_noise_keeps_its_strength_and_grows_its_grain(width, grain_px):
+    noise = EFFECTS["night"](intensity=0, tint=0)(np.full((40, width, 3), 128, np.uint8), 0) - 128.0
+    assert noise.std() == pytest.approx(10, rel=0.03)
+    assert np.corrcoef(noise[:, 1:].ravel(), noise[:, :-1].ravel())[0, 1] == pytest.approx(1 - 1 / grain_px, abs=0.03)
 
 
 @pytest.mark.parametrize("name", ["white_fog", "overexposure"])

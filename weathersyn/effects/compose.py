@@ -13,9 +13,6 @@ from weathersyn.seeds import derive_seed
 class _Group(Step):
     steps: tuple[InstanceOf[Step], ...]
 
-    def __init__(self, steps: Sequence[Step] = (), **settings: Any) -> None:
-        super().__init__(**{"steps": steps, **settings})
-
     def effects(self) -> list[Effect]:
         return [effect for step in self.steps for effect in step.effects()]
 
@@ -24,6 +21,9 @@ class Compose(_Group):
     """Apply steps in order."""
 
     name = "sequence"
+
+    def __init__(self, steps: Sequence[Step] = (), **settings: Any) -> None:
+        super().__init__(steps=tuple(steps), **settings)
 
     def _render(self, image: Image, seed: int) -> tuple[Image, list[Drawn]]:
         applied: list[Drawn] = []
@@ -41,6 +41,9 @@ class OneOf(_Group):
     weights: Annotated[tuple[PositiveFloat, ...], Field(min_length=1)] | None = None
     """The relative chance of each step. Equal if left out."""
 
+    def __init__(self, steps: Sequence[Step] = (), **settings: Any) -> None:
+        super().__init__(steps=tuple(steps), **settings)
+
     @model_validator(mode="after")
     def _one_weight_a_step(self) -> Self:
         if not self.steps:
@@ -51,5 +54,7 @@ class OneOf(_Group):
 
     def _render(self, image: Image, seed: int) -> tuple[Image, list[Drawn]]:
         weights = np.array(self.weights or [1.0] * len(self.steps))
-        chosen = int(np.random.default_rng(derive_seed(seed, self.name)).choice(len(weights), p=weights / weights.sum()))
+        chosen = int(
+            np.random.default_rng(derive_seed(seed, self.name)).choice(len(weights), p=weights / weights.sum())
+        )
         return self.steps[chosen].render(image, derive_seed(seed, chosen))

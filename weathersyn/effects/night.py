@@ -29,7 +29,6 @@ class Night(ScaledEffect):
     def apply(self, image: Image, *, intensity: float, tint: float, noise_sd: float, seed: int) -> Image:
         from weathersyn.effects.kernels.grain import add_grain
 
-        scale = self._scale(image)
         gain, offset = (1 - intensity) * (1 - tint), [tint * level for level in self.colour]
-        # A pixel of a smaller image averages 1 / scale**2 draws. In a larger one, a draw covers several pixels.
-        return add_grain(image, gain, offset, noise_sd * min(scale, 1), max(scale, 1), seed)
+        grain_px = max(self._scale(image), 1)  # in an image above the reference size, a draw covers several pixels
+        return add_grain(image, gain, offset, noise_sd, grain_px, seed)

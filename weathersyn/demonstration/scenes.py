@@ -9,10 +9,10 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from weathersyn.demo import street as scenery
-from weathersyn.demo.canvas import SCENERY, Box, Camera, Canvas, Floats
-from weathersyn.demo.road_users import Car, Pedestrian
-from weathersyn.demo.street import LANE_M, Street
+from weathersyn.demonstration import street as scenery
+from weathersyn.demonstration.canvas import SCENERY, Box, Camera, Canvas, Floats
+from weathersyn.demonstration.road_users import Car, Pedestrian
+from weathersyn.demonstration.street import LANE_M, Street
 from weathersyn.effects.base import Image
 
 _RoadUser = Pedestrian | Car

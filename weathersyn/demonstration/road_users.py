@@ -8,8 +8,8 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import ArrayLike
 
-from weathersyn.demo.canvas import Canvas, Floats, ellipses, points, rectangles
-from weathersyn.demo.street import on_ground, pick, round_shadow
+from weathersyn.demonstration.canvas import Canvas, Floats, ellipses, points, rectangles
+from weathersyn.demonstration.street import on_ground, pick, round_shadow
 
 _SKIN = ((240, 200, 172), (222, 172, 134), (180, 124, 88), (122, 82, 58))
 _HAIR = ((34, 28, 28), (84, 54, 36), (196, 158, 92), (186, 186, 186), (140, 66, 36))

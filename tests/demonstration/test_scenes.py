@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 import pytest
 
-from weathersyn.demo.canvas import Camera, Canvas, points, rectangles
-from weathersyn.demo.scenes import draw_scene
+from weathersyn.demonstration.canvas import Camera, Canvas, points, rectangles
+from weathersyn.demonstration.scenes import draw_scene
 
 
 @pytest.fixture(scope="module")

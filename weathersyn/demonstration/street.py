@@ -8,7 +8,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import ArrayLike
 
-from weathersyn.demo.canvas import Camera, Canvas, Floats, ellipses, points, rectangles
+from weathersyn.demonstration.canvas import Camera, Canvas, Floats, ellipses, points, rectangles
 from weathersyn.effects.base import Image
 
 LANE_M = 3.2

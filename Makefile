@@ -1,0 +1,33 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint schema gallery
+
+demo: .venv/has-core
+	$(BIN)/weathersyn demo --out out/demo
+
+test: .venv/has-dev
+	$(BIN)/pytest -q
+
+lint: .venv/has-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+schema: .venv/has-core
+	$(BIN)/python -m weathersyn.recipe.jsonschema > recipes/recipe.schema.json
+
+gallery: .venv/has-core
+	$(BIN)/python docs/gallery.py
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/has-core: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install -q -e .
+	touch $@
+
+.venv/has-dev: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install -q -e ".[dev]"
+	touch $@ .venv/has-core

@@ -1,0 +1,24 @@
+"""Timing a whole command, start-up included."""
+
+import os
+import subprocess
+import sys
+import time
+from typing import NamedTuple
+
+WEATHERSYN = [sys.executable, "-m", "weathersyn"]
+
+
+class Cost(NamedTuple):
+    seconds: float
+    peak_mb: float
+    """Of the largest single process."""
+
+
+def run(command: list, **options) -> Cost:
+    start = time.perf_counter()
+    process = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, stderr=subprocess.STDOUT, **options)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise SystemExit(f"failed: {' '.join(map(str, command))}")
+    return Cost(time.perf_counter() - start, usage.ru_maxrss / 1024)

@@ -1,0 +1,3 @@
+from weathersyn.cli import main
+
+main()

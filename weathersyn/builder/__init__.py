@@ -1,0 +1,1 @@
+"""Building a weathered dataset: gather, plan, render, write."""

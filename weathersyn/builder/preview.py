@@ -1,0 +1,105 @@
+"""A contact sheet: a row for each scene and a column for each condition, with the boxes drawn."""
+
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from weathersyn.builder.gathering import gather, main_source
+from weathersyn.datasets.images import ImageError, Pixels, fitted_size, load, shrink
+from weathersyn.datasets.layout import is_image
+from weathersyn.datasets.model import Sample
+from weathersyn.datasets.reading import Location
+from weathersyn.errors import WeathersynError
+from weathersyn.recipe.loading import RecipeLike, load_recipe
+from weathersyn.recipe.schema import Filter, Recipe
+from weathersyn.seeds import derive_seed
+
+_CELL_PX = 480
+_MAX_COLUMNS = 5
+_GAP_PX = 4
+_TITLE_PX = 24
+_COLOURS = ("#3dff6e", "#ffd23d", "#3dd8ff", "#ff6ee0", "#ff8a3d", "#b39dff")
+_IGNORE_COLOUR = "#bbbbbb"
+
+
+def preview(
+    recipe: RecipeLike,
+    source: Location,
+    *,
+    out: Location | None = None,
+    format: str | None = None,
+    images: Location | None = None,
+    scenes: int = 4,
+    seed: int | None = None,
+) -> Image.Image:
+    """Show a recipe's synthetic conditions on an image or on some scenes of a dataset, as a build would draw them."""
+    recipe = load_recipe(recipe)
+    if out is not None and not is_image(str(out)):
+        raise WeathersynError(f"{out}: expected the name of an image, such as sheet.png")
+    changes = {"conditions": recipe.synthetic_conditions, "sources": {}, "seed": recipe.seed if seed is None else seed}
+    if format == "images" or _is_unlabelled(Path(source)):
+        changes |= {"classes": None, "ignore": {}, "filter": Filter(), "group_by": None}
+    recipe = recipe.model_copy(update=changes)
+    dataset = gather(recipe, main_source(recipe, source, format, images)).dataset
+    if out is not None and Path(out).resolve() in (Path(str(sample.path)).resolve() for sample in dataset.samples):
+        raise WeathersynError(f"{out} is one of the source's images, which are never written to")
+
+    rows = []
+    for sample in sorted(dataset.samples, key=lambda s: (not s.boxes, derive_seed(recipe.seed, "preview", s.name))):
+        try:
+            rows.append(_cells(recipe, sample, dataset.classes))
+        except ImageError:
+            continue
+        if len(rows) >= scenes:
+            break
+    if not rows:
+        raise WeathersynError(f"{source}: no readable image is left to show")
+    sheet = _arrange(rows)
+    if out is not None:
+        Path(out).parent.mkdir(parents=True, exist_ok=True)
+        sheet.save(out)
+    return sheet
+
+
+def _is_unlabelled(source: Path) -> bool:
+    return is_image(source.name) or (source.is_dir() and all(is_image(p.name) for p in source.glob("[!.]*")))
+
+
+def _cells(recipe: Recipe, sample: Sample, classes: list[str]) -> list[Image.Image]:
+    size = fitted_size(sample.width, sample.height, recipe.output.max_size)
+    image = shrink(load(sample), size)
+    return [
+        _cell(step.render(image, derive_seed(recipe.seed, sample.name, name))[0], name, sample, classes)
+        for name, step in recipe.synthetic_conditions.items()
+    ]
+
+
+def _cell(pixels: Pixels, title: str, sample: Sample, classes: list[str]) -> Image.Image:
+    width, height = fitted_size(pixels.shape[1], pixels.shape[0], _CELL_PX)
+    cell = Image.new("RGB", (max(width, _CELL_PX // 3), height + _TITLE_PX), "#1b1b1b")
+    cell.paste(Image.fromarray(np.asarray(shrink(pixels, (width, height)))), (0, _TITLE_PX))
+    pen, scale = ImageDraw.Draw(cell), width / sample.width
+    for box in sample.boxes:
+        colour = _IGNORE_COLOUR if box.ignore else _COLOURS[classes.index(box.label) % len(_COLOURS)]
+        x0, y0, x1, y1 = box.x0 * scale, box.y0 * scale + _TITLE_PX, box.x1 * scale, box.y1 * scale + _TITLE_PX
+        pen.rectangle((x0, y0, x1, y1), outline=colour)
+        name = "ignore" if box.ignore else " ".join(box.label.split())
+        if pen.textlength(name) < 1.5 * (x1 - x0):  # names on small boxes would hide the weather
+            pen.text((x0, max(y0 - 12, _TITLE_PX)), name, colour, stroke_width=1, stroke_fill="black")
+    pen.text((6, 3), title, "white", ImageFont.load_default(16))
+    return cell
+
+
+def _arrange(scenes: list[list[Image.Image]]) -> Image.Image:
+    wraps = -(-len(scenes[0]) // _MAX_COLUMNS)
+    columns = -(-len(scenes[0]) // wraps)
+    rows = [cells[start : start + columns] for cells in scenes for start in range(0, len(cells), columns)]
+    step = max(row[0].width for row in rows) + _GAP_PX
+    sheet = Image.new("RGB", (columns * step - _GAP_PX, sum(row[0].height for row in rows)), "#1b1b1b")
+    top = 0
+    for row in rows:
+        for column, cell in enumerate(row):
+            sheet.paste(cell, (column * step, top))
+        top += row[0].height
+    return sheet

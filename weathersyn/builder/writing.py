@@ -1,0 +1,62 @@
+"""The files that describe a built dataset as a whole."""
+
+from collections.abc import Iterator
+from functools import partial
+from importlib.metadata import version
+from itertools import groupby
+from pathlib import Path
+
+import cv2
+
+from weathersyn.builder.planning import Plan, Scene
+from weathersyn.datasets.formats import coco, voc, yolo
+from weathersyn.datasets.model import Sample
+from weathersyn.recipe.schema import Recipe
+from weathersyn.splits import Split
+from weathersyn.yamlfile import format_yaml
+
+Subset = tuple[Split, str, list[Scene]]
+
+
+def make_folders(root: Path, plan: Plan) -> None:
+    for split, condition, _ in plan.subsets():
+        for kind in ("images", "labels", "voc") if plan.recipe.output.voc else ("images", "labels"):
+            (root / kind / split / condition).mkdir(parents=True)
+
+
+def write_annotations(root: Path, plan: Plan) -> None:
+    def copies(subsets: list[Subset]) -> Iterator[Sample]:
+        suffix = plan.recipe.output.format
+        return (scene.copy(condition, suffix) for _, condition, scenes in subsets for scene in scenes)
+
+    classes, folder = plan.dataset.classes, root / "annotations"
+    folder.mkdir()
+    ids = 1, 1
+    # Test comes first, so that its ids, which saved predictions refer to, do not depend on the other splits.
+    for split, grouped in groupby(sorted(plan.subsets(), key=lambda subset: subset[0] != "test"), lambda s: s[0]):
+        subsets = list(grouped)
+        coco.write_file(folder / f"{split}.json", classes, partial(copies, subsets), ids)
+        for subset in subsets:
+            ids = coco.write_file(folder / f"{split}_{subset[1]}.json", classes, partial(copies, [subset]), ids)
+    if plan.recipe.output.voc:
+        voc.write_lists(root / "voc", classes, {})
+
+
+def write_data_files(root: Path, plan: Plan) -> None:
+    subsets = list(plan.subsets())
+    folders = yolo.split_folders(root, [split for split, _, _ in subsets])
+    yolo.write_config(root / "data.yaml", plan.dataset.classes, folders)
+    for split, condition, _ in subsets:
+        if split == "test":
+            tested = f"images/test/{condition}"
+            heading = f"# Not for training: val and test both name the test images of '{condition}', for `yolo val`.\n"
+            config = {**folders, "val": tested, "test": tested}
+            yolo.write_config(root / f"data_{condition}.yaml", plan.dataset.classes, config, heading)
+
+
+def write_recipe(root: Path, recipe: Recipe) -> None:
+    libraries = {name: version(name) for name in ("weathersyn", "numpy", "numba")} | {"opencv": cv2.__version__}
+    used = [effect for step in recipe.synthetic_conditions.values() for effect in step.effects()]
+    effects = {f"effect {effect.name}": str(effect.version) for effect in used}
+    resolved = recipe.model_copy(update={"built_with": libraries | effects}).model_dump(mode="json")
+    (root / "recipe.yaml").write_text(format_yaml(resolved), "utf-8")

@@ -1,0 +1,30 @@
+"""The command line: parse, call, print."""
+
+import sys
+
+import typer
+
+from weathersyn.cli import building
+from weathersyn.errors import WeathersynError
+
+app = typer.Typer(
+    help="Build weathered copies of a detection dataset.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command("demo")(building.demo)
+app.command("list")(building.list_names)
+app.command("preview")(building.preview)
+app.command("build")(building.build)
+
+
+def main() -> None:
+    try:
+        app(prog_name="weathersyn")
+    except WeathersynError as error:
+        sys.exit(f"error: {error}")
+    except OSError as error:
+        sys.exit(f"error: {f'{error.filename}: ' if error.filename else ''}{error.strerror or error}")

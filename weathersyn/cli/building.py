@@ -1,0 +1,67 @@
+"""Commands that make weather."""
+
+import shlex
+from pathlib import Path
+from time import perf_counter
+from typing import Annotated
+
+from typer import Option
+
+import weathersyn
+from weathersyn.cli.options import Format, Images, Overrides, RecipeName, Seed, Workers
+from weathersyn.cli.printing import print_built, print_table
+
+
+def demo(out: Annotated[Path, Option(help="A new or empty folder.")] = Path("weathersyn-demo")) -> None:
+    """Draw some street scenes and build a weathered dataset from them."""
+    start = perf_counter()
+    result = weathersyn.demo(out, progress=True)
+    print_built(result.built, perf_counter() - start)
+    source = shlex.quote(str(result.scenes))
+    print(
+        f"\nLook at:\n  {result.sheet}: two scenes in every condition\n"
+        f"  {result.built.out / 'README.md'}: what the dataset holds\n\nThen try:\n  weathersyn list\n"
+        f"  weathersyn preview bgvp --source {source} --out sheet.png\n"
+        "  weathersyn build bgvp --source YOUR_DATASET --out weathered"
+    )
+
+
+def list_names() -> None:
+    """List what can be called by name."""
+    for kind, entries in weathersyn.catalogue().items():
+        print_table([kind, ""], entries.items())
+
+
+def preview(
+    recipe: RecipeName,
+    source: Annotated[Path, Option(help="An image or a dataset.")],
+    out: Annotated[Path, Option(help="The picture to write.")] = Path("sheet.png"),
+    scenes: Annotated[int, Option(min=1, max=50, help="How many scenes of a dataset to show.")] = 4,
+    seed: Seed = None,
+    overrides: Overrides = None,
+    format: Format = None,
+    images: Images = None,
+) -> None:
+    """Draw a contact sheet of a recipe's conditions, with the boxes."""
+    loaded = weathersyn.load_recipe(recipe, overrides or ())
+    weathersyn.preview(loaded, source, out=out, format=format, images=images, scenes=scenes, seed=seed)
+    print(f"Wrote {out}.")
+
+
+def build(
+    recipe: RecipeName,
+    out: Annotated[Path, Option(help="A new or empty folder, or an earlier build to replace.")],
+    source: Annotated[Path | None, Option(help="A labelled dataset: a folder, a label file or a zip.")] = None,
+    workers: Workers = None,
+    seed: Seed = None,
+    overrides: Overrides = None,
+    format: Format = None,
+    images: Images = None,
+) -> None:
+    """Build a weathered dataset, with a test subset for each condition."""
+    start = perf_counter()
+    loaded = weathersyn.load_recipe(recipe, overrides or ())
+    built = weathersyn.build(
+        loaded, source, out=out, format=format, images=images, seed=seed, workers=workers, progress=True
+    )
+    print_built(built, perf_counter() - start)

@@ -1,0 +1,60 @@
+"""Tables and summaries for the terminal."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from weathersyn.builder.pipeline import Built
+    from weathersyn.datasets.model import Problem
+
+
+def plain(value: object) -> str:
+    """A user's text without the control characters that a terminal would obey."""
+    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", "?", str(value))
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    from rich.console import Console
+    from rich.table import Column, Table
+    from rich.text import Text
+
+    rows = list(rows)
+    numeric = [all(isinstance(row[index], int | float) for row in rows) for index in range(len(header))]
+    columns = (
+        Column(Text(plain(title)), justify="right" if is_number else "left", overflow="fold")
+        for title, is_number in zip(header, numeric, strict=True)
+    )
+    table = Table(*columns, box=None, pad_edge=False)
+    for row in rows:
+        table.add_row(*(Text(f"{cell:,}" if isinstance(cell, int) else plain(cell)) for cell in row))
+    Console().print(table)
+    print()
+
+
+def print_problem_summary(problems: "list[Problem]", listed_in: object) -> None:
+    from weathersyn.datasets.problems import by_kind
+
+    if problems:
+        print(f"Mended or left out (every case is in {listed_in}):")
+    for kind in by_kind(problems):
+        losses = [f"{count:,} {what}" for count, what in ((kind.images, "images"), (kind.boxes, "boxes")) if count]
+        lost = f", {' and '.join(losses)} left out" if losses else ""
+        print(
+            plain(f"  {kind.kind}: {kind.cases:,} {'case' if kind.cases == 1 else 'cases'}{lost}\n    {kind.example}")
+        )
+
+
+def print_built(built: "Built", seconds: float) -> None:
+    from weathersyn.datasets.problems import PROBLEMS_FILE
+
+    print_table(
+        ["split", "condition", "images", "boxes", "ignore regions"],
+        (
+            [row.split, row.condition + " (real)" * row.real, row.images, sum(row.boxes.values()), row.ignored]
+            for row in built.counts
+        ),
+    )
+    print(plain(f"Classes: {', '.join(built.counts[0].boxes) or 'none'}"), *built.notes, sep="\n")
+    print_problem_summary(built.problems, built.out / PROBLEMS_FILE)
+    print(f"Wrote {built.images:,} images to {built.out} in {seconds:.1f} s.")

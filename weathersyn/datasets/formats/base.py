@@ -1,0 +1,109 @@
+"""What a format's reader is given, and what it hands back."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import msgspec
+
+from weathersyn.datasets.layout import stem_of
+from weathersyn.datasets.model import Attributes, Box, Problem
+from weathersyn.datasets.pairing import ImageIndex
+from weathersyn.errors import WeathersynError
+from weathersyn.splits import Split
+
+MAX_JSON_BYTES = 4 << 30
+MAX_OTHER_BYTES = 256 << 20
+
+
+class LabelError(Exception):
+    """A fault in a label file. Whoever catches it knows which file."""
+
+    def __init__(self, message: str, line: int | None = None) -> None:
+        super().__init__(message)
+        self.line = line
+
+
+class Entry(msgspec.Struct, gc=False):
+    """What a label file says about one image, before the image is looked for."""
+
+    image: str
+    """As the labels name it: with or without folders and suffix."""
+    file: str
+    boxes: list[Box]
+    width: int = 0
+    height: int = 0
+    """As stated; zero if not."""
+    fractions: bool = False
+    """Whether the boxes are in fractions of the image's size."""
+    split: Split | None = None
+    group: str | None = None
+    attributes: Attributes = msgspec.field(default_factory=dict)
+    fault: LabelError | None = None
+    """Set if the labels are incomplete. The image is then left out: its objects must not pass for background."""
+    skipped: str | None = None
+    """Why the user's settings leave it out."""
+
+
+@dataclass
+class Labels:
+    """The label files of one dataset. A reader adds to `classes` and `problems`, and may set `listed`."""
+
+    root: Path
+    files: list[str]
+    all_files: list[str]
+    images: ImageIndex
+    image_root: Path
+    frame_step: int = 1
+    config: Path | None = None
+    """The YOLO configuration that the user named."""
+    classes: list[str] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+    listed: dict[str, Split] | None = None
+    """The split of each image, where the dataset is a list of images and not all that its folders hold."""
+
+    def read(self, file: str) -> bytes:
+        limit = MAX_JSON_BYTES if file.lower().endswith(".json") else MAX_OTHER_BYTES
+        try:
+            with open(f"{self.root}/{file}", "rb", buffering=0) as stream:
+                if stream.seek(0, 2) > limit:
+                    raise WeathersynError(f"{self.root / file}: larger than the limit of {limit >> 20:,} MB")
+                stream.seek(0)
+                return stream.readall()
+        except OSError as error:
+            raise LabelError(f"cannot be read: {error.strerror}") from None
+
+    def each_image(self, parse: Callable[[bytes, str], Entry], files: list[str] | None = None) -> Iterator[Entry]:
+        """Parse files that each describe one image. A faulty one costs only that image."""
+        for file in self.files if files is None else files:
+            try:
+                yield parse(self.read(file), file)
+            except LabelError as fault:
+                yield Entry(stem_of(file), file, [], fault=fault.with_traceback(None))
+
+    def each_set(
+        self, parse: Callable[[bytes, str], Iterator[Entry]], files: list[str] | None = None
+    ) -> Iterator[Entry]:
+        """Parse files that each describe many images. A faulty one stops the reading."""
+        for file in self.files if files is None else files:
+            try:
+                yield from parse(self.read(file), file)
+            except LabelError as fault:
+                raise WeathersynError(f"{self.root / file}{f':{fault.line}' if fault.line else ''}: {fault}") from None
+
+    def between_steps(self, frame: int) -> str | None:
+        """The reason to skip a video's frame, counted from 1, if the frame step does."""
+        return f"lies between frame steps of {self.frame_step}" if frame % self.frame_step else None
+
+
+@dataclass(frozen=True)
+class Format:
+    name: str
+    signatures: Mapping[str, bytes]
+    """For each file suffix, a pattern that the start of such a file matches."""
+    read: Callable[[Labels], Iterator[Entry]]
+    file_per_image: bool = False
+    skips_empty_files: bool = False
+    """Whether its tools write no label file for an image without objects."""
+    usual_size: tuple[int, int] = (0, 0)
+    """The size of a benchmark's frames, for labels that state none and come without images."""

@@ -1,0 +1,78 @@
+"""Text, JSON and XML for the readers, with every failure turned into a `LabelError`."""
+
+import codecs
+import re
+from collections.abc import Iterator
+from typing import Any, TypeVar
+from xml.etree import ElementTree
+
+import msgspec
+
+from weathersyn.datasets.formats.base import LabelError
+
+Record = TypeVar("Record")
+_NOT_UTF8 = "not UTF-8 text; save it as UTF-8"
+
+
+def lines_of(data: bytes) -> list[str]:
+    try:
+        return data.decode("utf-8-sig").splitlines()
+    except UnicodeDecodeError:
+        raise LabelError(_NOT_UTF8) from None
+
+
+def parse_json(data: bytes, record: type[Record]) -> Record:
+    """Decode into typed records, which skips the fields that we do not use. Numbers may be in quotes."""
+    start = len(codecs.BOM_UTF8) if data.startswith(codecs.BOM_UTF8) else 0
+    try:
+        return msgspec.json.decode(memoryview(data)[start:], type=record, strict=False)
+    except msgspec.ValidationError as error:
+        raise LabelError(str(error)) from None
+    except UnicodeDecodeError:
+        raise LabelError(_NOT_UTF8) from None
+    except (msgspec.DecodeError, RecursionError) as error:
+        offset = re.search(r"\(byte (\d+)\)", str(error))
+        line = data.count(b"\n", 0, int(offset[1])) + 1 if offset else None
+        raise LabelError(_NOT_UTF8 if b"\0" in data[:4] else f"not valid JSON: {error}", line) from None
+
+
+def parse_xml(data: bytes) -> ElementTree.Element:
+    if b"<!ENTITY" in data.replace(b"\0", b""):
+        raise LabelError("declares XML entities, which are never expanded")
+    try:
+        return ElementTree.fromstring(data.lstrip())
+    except ElementTree.ParseError as error:
+        raise LabelError(f"not valid XML, or not in the encoding it declares: {error}", error.position[0]) from None
+    except (ValueError, LookupError) as error:
+        raise LabelError(f"{error}; save it as UTF-8") from None
+
+
+def element_lines(data: bytes, tag: bytes) -> Iterator[int | None]:
+    """The line of each `tag` element in turn, which ElementTree does not keep. Then None for ever."""
+    line, position = 1, 0
+    for match in re.finditer(rb"<" + tag + rb"[\s>]", data):
+        line += data.count(b"\n", position, match.start())
+        position = match.start()
+        yield line
+    while True:
+        yield None
+
+
+def number(text: str | None, what: str, line: int | None = None) -> float:
+    try:
+        return float(text or "")
+    except ValueError:
+        raise LabelError(f"expected a number for {what}, got {text!r}", line) from None
+
+
+def whole(value: str | float | None) -> int:
+    """A stated size or index, or zero where there is none to speak of."""
+    try:
+        return int(float(value or 0))
+    except (ValueError, OverflowError):
+        return 0
+
+
+def is_set(flag: Any) -> bool:
+    """A flag as tools write it: 1, "1", true or "True"."""
+    return bool(flag) and str(flag).strip().lower() in ("1", "1.0", "true", "yes")

@@ -1,0 +1,113 @@
+"""Pascal VOC: an XML file per image, as LabelImg writes it."""
+
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from xml.etree.ElementTree import Element
+from xml.sax.saxutils import escape
+
+from weathersyn.datasets.formats.base import Entry, Format, LabelError, Labels
+from weathersyn.datasets.formats.parsing import element_lines, is_set, lines_of, number, parse_xml, whole
+from weathersyn.datasets.formats.yolo_config import read_names_file
+from weathersyn.datasets.layout import stem_of
+from weathersyn.datasets.model import Box, Problem, Sample, for_each_class
+from weathersyn.errors import WeathersynError
+from weathersyn.splits import SPLITS, Split
+
+_FLAGS = ("difficult", "truncated", "occluded")
+_IMAGE_SET = re.compile(r"(.*?)ImageSets/(?:Main/)?(train|val|test|trainval)\.txt", re.I)
+
+
+def read(labels: Labels) -> Iterator[Entry]:
+    if "classes.txt" in labels.all_files:
+        labels.classes += read_names_file(labels.root / "classes.txt").values()
+    image_sets = _image_sets(labels)
+    for entry in labels.each_image(_parse):
+        for folder, splits in image_sets.items():
+            if entry.file.startswith(folder):
+                entry.split = splits.get(entry.image)
+        yield entry
+
+
+def _image_sets(labels: Labels) -> dict[str, dict[str, Split]]:
+    """For each folder that has an `ImageSets`, the split of every stem."""
+    found: dict[str, dict[str, Split]] = {}
+    for match in filter(None, map(_IMAGE_SET.fullmatch, labels.all_files)):
+        try:
+            stems = [line.strip().rpartition("/")[2] for line in lines_of(labels.read(match[0]))]
+        except LabelError as fault:
+            raise WeathersynError(f"{labels.root / match[0]}: {fault}") from None
+        named = match[2].lower()
+        split: Split = "train" if named == "trainval" else named  # type: ignore[assignment]
+        splits = found.setdefault(match[1], {})
+        for stem in filter(None, stems):
+            earlier = splits.setdefault(stem, split)
+            splits[stem] = max(earlier, split, key=SPLITS.index)
+            if earlier != split and "test" in (earlier, split):
+                labels.problems.append(
+                    Problem("leak", f"{stem} is in test and another list; kept in test alone", match[0])
+                )
+    return found
+
+
+def _parse(data: bytes, file: str) -> Entry:
+    """The image is found by this file's stem, since `<filename>` is often stale."""
+    root = parse_xml(data)
+    if root.tag != "annotation":
+        raise LabelError(f"expected <annotation>, got <{root.tag}>", 1)
+    boxes = list(map(_box, root.findall("object"), element_lines(data, b"object")))
+    return Entry(stem_of(file), file, boxes, whole(root.findtext("size/width")), whole(root.findtext("size/height")))
+
+
+def _box(element: Element, line: int | None) -> Box:
+    label, corners = element.findtext("name", "").strip(), element.find("bndbox")
+    if not label or corners is None:
+        raise LabelError("expected <name> and <bndbox> in every <object>", line)
+    x0, y0, x1, y1 = [number(corners.findtext(tag), f"<{tag}>", line) for tag in ("xmin", "ymin", "xmax", "ymax")]
+    flags = {flag: True for flag in _FLAGS if (text := element.findtext(flag)) != "0" and is_set(text)}
+    ignore = is_set(element.findtext("ignore"))
+    if ignore:
+        flags.pop("difficult", None)  # only there for tools that do not know <ignore>
+    return Box(label, x0, y0, x1, y1, ignore, flags or None, line)
+
+
+FORMAT = Format("voc", {".xml": rb"<annotation[\s>/]"}, read, file_per_image=True, skips_empty_files=True)
+
+_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+
+
+def _text(value: str) -> str:
+    return escape(_NOT_IN_XML.sub("_", value))
+
+
+def label_text(sample: Sample, classes: list[str]) -> bytes:
+    """Corners are whole pixels, which VOC tools expect. An ignore region is `difficult`, which they do not score."""
+    folder, _, name = sample.name.rpartition("/")
+    parts = [
+        f"<annotation>\n\t<folder>{_text(folder.rpartition('/')[2])}</folder>\n\t<filename>{_text(name)}</filename>\n"
+        f"\t<size>\n\t\t<width>{sample.width}</width>\n\t\t<height>{sample.height}</height>\n\t\t<depth>3</depth>\n"
+        "\t</size>\n\t<segmented>0</segmented>\n"
+    ]
+    for box in for_each_class(sample.boxes, classes):
+        x0, y0 = min(round(box.x0), sample.width - 1), min(round(box.y0), sample.height - 1)
+        x1, y1 = max(round(box.x1), x0 + 1), max(round(box.y1), y0 + 1)
+        difficult, truncated, occluded = (
+            [is_set(box.attributes.get(f)) for f in _FLAGS] if box.attributes else (0, 0, 0)
+        )
+        extras = "\t\t<occluded>1</occluded>\n" * occluded + "\t\t<ignore>1</ignore>\n" * box.ignore
+        parts.append(
+            f"\t<object>\n\t\t<name>{_text(box.label)}</name>\n\t\t<pose>Unspecified</pose>\n"
+            f"\t\t<truncated>{+truncated}</truncated>\n"
+            f"\t\t<difficult>{+(difficult or box.ignore)}</difficult>\n{extras}"
+            f"\t\t<bndbox>\n\t\t\t<xmin>{x0}</xmin>\n\t\t\t<ymin>{y0}</ymin>\n\t\t\t<xmax>{x1}</xmax>\n"
+            f"\t\t\t<ymax>{y1}</ymax>\n\t\t</bndbox>\n\t</object>\n"
+        )
+    return f"{''.join(parts)}</annotation>\n".encode()
+
+
+def write_lists(root: Path, classes: list[str], image_sets: Mapping[str, list[str]]) -> None:
+    """The class order, which the XML files cannot hold, and the stems in each split."""
+    (root / "classes.txt").write_text("".join(f"{name}\n" for name in classes), "utf-8")
+    for name, stems in image_sets.items():
+        (root / "ImageSets" / "Main").mkdir(parents=True, exist_ok=True)
+        (root / "ImageSets" / "Main" / f"{name}.txt").write_text("".join(f"{stem}\n" for stem in stems), "utf-8")

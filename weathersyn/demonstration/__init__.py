@@ -1,0 +1,1 @@
+"""Drawn street scenes, so that weathersyn can be tried without a download."""

@@ -1,0 +1,98 @@
+"""Writing a folder of results without harming anything that we did not write."""
+
+import json
+import os
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from weathersyn.errors import WeathersynError
+
+STATE_FOLDER = ".weathersyn"
+# What file managers and Ultralytics leave behind: neither ours nor anyone's work.
+_LITTER = (".DS_Store", "Thumbs.db", ".cache")
+
+
+def check_output(out: Path, sources: Iterable[Path] = ()) -> None:
+    """Refuse `out` unless it is new, empty or an earlier result, and apart from every source."""
+    for source in sources:
+        if out.resolve().is_relative_to(source.resolve()) or source.resolve().is_relative_to(out.resolve()):
+            raise WeathersynError(f"{out} overlaps the source {source}, which is never written to; choose another")
+    if out.exists() and not out.is_dir():
+        raise WeathersynError(f"{out} is a file; the output must be a new or empty folder")
+    if not out.exists():
+        return
+    if (out / STATE_FOLDER).is_dir():
+        ours = _inventory(out)
+        folders = {name.partition("/")[0] for name in ours if "/" in name}
+        foreign = (name for folder in folders for name in _files(out, out / folder) if name not in ours)
+    else:
+        foreign = (entry.name for entry in out.iterdir() if not entry.name.endswith(_LITTER))
+    if name := next(foreign, None):
+        raise WeathersynError(f"{out} holds '{name}', which weathersyn did not write; choose a new or empty folder")
+
+
+@contextmanager
+def replacing(out: Path, sources: Iterable[Path] = ()) -> Iterator[Path]:
+    """Yield an empty folder whose content replaces the earlier result in `out` once all of it is written."""
+    check_output(out, sources)
+    state, is_new = out / STATE_FOLDER, not out.exists()
+    staging = state / "staging"
+    state.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = FileLock(state / "lock").acquire(blocking=False)
+    except Timeout:
+        raise WeathersynError(f"another weathersyn is writing to {out}") from None
+    with lock:
+        shutil.rmtree(staging, ignore_errors=True)
+        staging.mkdir()
+        try:
+            yield staging
+            _swap_in(staging, out)
+            is_new = False
+        finally:
+            shutil.rmtree(state if is_new else staging, ignore_errors=True)
+            if is_new and not any(out.iterdir()):
+                out.rmdir()
+
+
+def _swap_in(staging: Path, out: Path) -> None:
+    old, new = _inventory(out), set(_files(staging, staging))
+    old_entries = {name.partition("/")[0] for name in old}
+    new_entries = {entry.name for entry in staging.iterdir()}
+    for entry in new_entries - old_entries:
+        if (out / entry).is_file() or any(_files(out, out / entry)):
+            raise WeathersynError(f"{out} holds '{entry}', which weathersyn did not write; move it away")
+    check_output(out)
+    _write_inventory(out, old | new)  # should we be killed half-way, the next run knows both sets as ours
+    for entry in old_entries | new_entries:
+        if (out / entry).is_dir():
+            shutil.rmtree(out / entry)
+        else:
+            (out / entry).unlink(missing_ok=True)
+    for entry in new_entries:
+        (staging / entry).rename(out / entry)
+    _write_inventory(out, new)
+
+
+def _files(root: Path, folder: Path) -> Iterator[str]:
+    for directory, _, names in os.walk(folder):
+        prefix = Path(directory).relative_to(root).as_posix()
+        yield from (f"{prefix}/{name}".removeprefix("./") for name in names if not name.endswith(_LITTER))
+
+
+def _inventory(out: Path) -> set[str]:
+    path = out / STATE_FOLDER / "files.json"
+    names = json.loads(path.read_bytes()) if path.exists() else []
+    # The list decides what is deleted, and a folder may come from anywhere.
+    present = set(os.listdir(out)) - {STATE_FOLDER}
+    return {name for name in names if name.partition("/")[0] in present}
+
+
+def _write_inventory(out: Path, names: set[str]) -> None:
+    draft = out / STATE_FOLDER / "files.draft"
+    draft.write_text(json.dumps(sorted(names)))
+    draft.replace(draft.with_suffix(".json"))

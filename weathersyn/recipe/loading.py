@@ -1,0 +1,86 @@
+"""Finding a recipe, applying overrides to it, and saying what is wrong with it."""
+
+from collections.abc import Iterable
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from weathersyn.errors import WeathersynError, unknown
+from weathersyn.recipe.schema import Recipe
+from weathersyn.settings import explain
+from weathersyn.yamlfile import parse_yaml, read_yaml
+
+RecipeLike = Recipe | str | PathLike[str]
+
+
+def shipped_recipes() -> dict[str, Path]:
+    in_wheel = Path(__file__).with_name("shipped")
+    folder = in_wheel if in_wheel.is_dir() else Path(__file__).parents[2] / "recipes"
+    return {path.stem: path for path in sorted(folder.glob("*.yaml"), key=lambda path: path.stem)}
+
+
+def load_recipe(recipe: RecipeLike, overrides: Iterable[str] = ()) -> Recipe:
+    """Load a YAML file, or a shipped recipe by name. Each override is `dotted.key=value`, with the value in YAML."""
+    overrides = list(overrides)
+    if isinstance(recipe, Recipe):
+        if not overrides:
+            return recipe
+        origin, folder, settings = "recipe", Path(), recipe.model_dump(mode="json")
+    else:
+        path = _find(recipe)
+        origin, folder, settings = str(recipe), path.parent, read_yaml(path)
+    if not isinstance(settings, dict):
+        raise WeathersynError(f"{origin}: expected a recipe with at least the key 'conditions'")
+    for override in overrides:
+        settings = _override(settings, override)
+    try:
+        return Recipe.model_validate(settings, context={"folder": folder})
+    except ValidationError as error:
+        raise WeathersynError(f"{origin}: {explain(error)}") from None
+
+
+def _find(recipe: str | PathLike[str]) -> Path:
+    path, shipped = Path(recipe).expanduser(), shipped_recipes()
+    if path.is_file():
+        return path
+    if str(recipe) in shipped:
+        return shipped[str(recipe)]
+    raise WeathersynError(f"{recipe}: no such file, and {unknown('recipe', path.stem, shipped)}")
+
+
+def _override(settings: dict[str, Any], override: str) -> dict[str, Any]:
+    key, equals, text = override.partition("=")
+    if not (key and equals):
+        raise WeathersynError(f"--set {override}: expected KEY=VALUE, such as output.quality=90")
+    value = parse_yaml(text, f"--set {key}")
+    for located in ("path", "images"):  # typed in a shell, a path starts at the working directory
+        if isinstance(value, dict) and isinstance(value.get(located), str):
+            value[located] = str(Path(value[located]).expanduser().absolute())
+        elif key.endswith(f".{located}") and isinstance(value, str):
+            value = str(Path(value).expanduser().absolute())
+    try:
+        return dict(_with(settings, key.strip().split("."), value))
+    except LookupError as error:
+        raise WeathersynError(f"--set {key}: {error.args[0]}") from None
+
+
+def _with(node: Any, keys: list[str], value: Any) -> Any:
+    """A copy of `node` with `value` at `keys`. Copying keeps the change from spreading through YAML aliases."""
+    if not keys:
+        return value
+    key, *rest = keys
+    if isinstance(node, list):
+        steps = [{step: None} if isinstance(step, str) and rest else step for step in node]
+        names = [next(iter(step), None) if isinstance(step, dict) else None for step in steps]
+        if key in names:  # a step by its effect's name
+            index, rest = names.index(key), keys
+        elif key.isdecimal() and int(key) < len(node):
+            index = int(key)
+        else:
+            raise LookupError(unknown("step", key, [*filter(None, map(str, names)), *map(str, range(len(node)))]))
+        return [*node[:index], _with(steps[index], rest, value), *node[index + 1 :]]
+    if node is not None and not isinstance(node, dict):
+        raise LookupError(f"{node!r} has no key '{key}'")
+    return {**(node or {}), key: _with((node or {}).get(key), rest, value)}

@@ -1,0 +1,55 @@
+"""Steps as a recipe writes them: `- rain: {speed: 0.1}`, `- one_of: [...]` and `- sequence: [...]`."""
+
+from typing import Annotated, Any
+
+from pydantic import PlainValidator, TypeAdapter
+
+from weathersyn.effects import EFFECTS, Compose, OneOf, Step
+from weathersyn.errors import unknown
+
+GROUPS: dict[str, type[Compose | OneOf]] = {group.name: group for group in (Compose, OneOf)}
+
+
+def parse_steps(given: Any) -> tuple[Step, ...]:
+    if not isinstance(given, list | tuple):
+        raise ValueError(f"expected a list of steps, each on a line such as '- rain: {{}}', got {given!r}")
+    return _STEPS.validate_python(given)
+
+
+def _parse_step(given: Any) -> Step:
+    if isinstance(given, Step):
+        return given
+    if isinstance(given, list):
+        return Compose(parse_steps(given))
+    if isinstance(given, str):
+        given = {given: None}
+    if not isinstance(given, dict) or len(given) != 1:
+        got = f"the keys {', '.join(map(str, given))}" if isinstance(given, dict) else repr(given)
+        raise ValueError(f"expected one effect with its parameters indented below it, got {got}")
+    [(name, settings)] = given.items()
+    if name not in EFFECTS and name not in GROUPS:
+        raise ValueError(unknown("effect", name, [*EFFECTS, *GROUPS]))
+    return _NAMED.validate_python({name: (name, {} if settings is None else settings)})[name]
+
+
+def _construct(named: tuple[str, Any]) -> Step:
+    name, settings = named
+    if name in GROUPS:
+        settings = {**settings} if isinstance(settings, dict) else {"steps": settings}
+        settings["steps"] = parse_steps(settings.get("steps", []))
+    elif not isinstance(settings, dict):
+        raise ValueError(f"expected parameters by name ({', '.join(EFFECTS[name].model_fields)}), got {settings!r}")
+    return (GROUPS.get(name) or EFFECTS[name]).model_validate(settings)
+
+
+# Going through pydantic puts each step's position and name into the location of an error.
+_STEPS = TypeAdapter(tuple[Annotated[Step, PlainValidator(_parse_step)], ...])
+_NAMED = TypeAdapter(dict[str, Annotated[Step, PlainValidator(_construct)]])
+
+
+def dump_step(step: Step) -> dict[str, Any]:
+    """The form that `parse_steps` reads, with every default filled in."""
+    settings = step.model_dump(mode="json", exclude={"steps"})
+    if isinstance(step, Compose | OneOf):
+        settings["steps"] = list(map(dump_step, step.steps))
+    return {step.name: settings}
