@@ -10,6 +10,7 @@ from weathersyn.errors import WeathersynError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+_LARGEST_KEPT_BLOCK = 31 << 20
 
 
 def map_in_order(
@@ -26,6 +27,9 @@ def map_in_order(
     """
     if workers is not None and workers < 1:
         raise WeathersynError(f"workers: expected 1 or more, got {workers}")
+    # glibc hands each freed frame back to the system, and then faults it in again: a sixth of a build's time. Once a
+    # block of this size has been freed, it keeps smaller ones (the dynamic threshold of `man mallopt`).
+    bytes(_LARGEST_KEPT_BLOCK)
     pool = joblib.Parallel(workers or -1, "loky" if processes else "threading", return_as="generator")
     results = pool(joblib.delayed(function)(item) for item in items)
     yield from tqdm(results, progress, len(items), unit=" images", leave=False, disable=not progress, mininterval=0.5)
