@@ -12,7 +12,7 @@ classes:
 
 # Boxes that count neither as pedestrians nor as background. Far-away groups are ignore regions in the source already.
 ignore:
-  pedestrian: [rider, cyclist, person_sitting, person-group-far-away, rider+vehicle-group-far-away]
+  pedestrian: [rider, cyclist, person_sitting, sitting person, person (other)]
 
 # `intensity` runs from 0 to 1. A pair such as [0.3, 0.7] is a range that is drawn for each image.
 conditions:

@@ -11,7 +11,7 @@ classes:
 
 # Boxes that count neither as the class nor as background.
 ignore:
-  pedestrian: [rider, cyclist, person_sitting]
+  pedestrian: [rider, cyclist, person_sitting, sitting person, person (other)]
 
 # Every image gets each condition. A number is fixed, and a pair is a range that is drawn for each image.
 conditions:

@@ -8,6 +8,8 @@ from weathersyn.errors import WeathersynError
 if TYPE_CHECKING:
     from weathersyn.builder.pipeline import build
     from weathersyn.builder.preview import preview
+    from weathersyn.datasets.conversion import convert
+    from weathersyn.datasets.inspection import inspect
     from weathersyn.datasets.reading import read_dataset
     from weathersyn.demonstration.run import demo
     from weathersyn.listing import catalogue
@@ -18,13 +20,26 @@ _HOMES = {
     "Recipe": "recipe",
     "build": "builder.pipeline",
     "catalogue": "listing",
+    "convert": "datasets.conversion",
     "demo": "demonstration.run",
+    "inspect": "datasets.inspection",
     "load_recipe": "recipe",
     "preview": "builder.preview",
     "read_dataset": "datasets.reading",
 }
 
-__all__ = ["Recipe", "WeathersynError", "build", "catalogue", "demo", "load_recipe", "preview", "read_dataset"]
+__all__ = [
+    "Recipe",
+    "WeathersynError",
+    "build",
+    "catalogue",
+    "convert",
+    "demo",
+    "inspect",
+    "load_recipe",
+    "preview",
+    "read_dataset",
+]
 
 
 def __getattr__(name: str) -> Any:

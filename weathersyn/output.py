@@ -59,6 +59,12 @@ def replacing(out: Path, sources: Iterable[Path] = ()) -> Iterator[Path]:
                 out.rmdir()
 
 
+def write_file(path: str, data: bytes | memoryview) -> None:
+    """By a text path, since making a `Path` for each of a million files takes as long as writing them."""
+    with open(path, "wb") as file:
+        file.write(data)
+
+
 def _swap_in(staging: Path, out: Path) -> None:
     old, new = _inventory(out), set(_files(staging, staging))
     old_entries = {name.partition("/")[0] for name in old}

@@ -49,7 +49,7 @@ def test_yaml_means_what_python_does(tmp_path):
 def test_shipped_recipes_fit_the_schema_and_their_conditions_run(name):
     jsonschema.validate(yaml.safe_load(shipped_recipes()[name].read_text()), recipe_schema())
     image = picture(0)
-    for condition, step in load_recipe(name).conditions.items():
+    for condition, step in load_recipe(name).synthetic_conditions.items():
         assert np.array_equal(step(image, seed=3), image) == (condition == "clear")
 
 

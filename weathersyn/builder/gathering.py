@@ -79,17 +79,20 @@ def gather(recipe: Recipe, main: Source | None) -> Gathered:
 def _read_all(recipe: Recipe, main: Source | None) -> Iterator[tuple[Origin, Dataset]]:
     sources: dict[str | None, Source] = {None: main} if main else {}
     sources.update(recipe.sources.items())
-    if bool(sources) != bool(recipe.synthetic_conditions):
-        raise WeathersynError(
-            "the recipe has only real conditions, so nothing would be built from the source; add 'clear: []'"
-            if sources
-            else "no source: give a dataset with --source"
-        )
     tested = recipe.split_conditions.test or recipe.conditions
-    sources.update((name, source) for name, source in recipe.real_conditions.items() if name in tested)
+    real = {name: source for name, source in recipe.real_conditions.items() if name in tested}
+    borrowing = [name for name, source in real.items() if source.path is None]
+    if (borrowing and not main) or (recipe.synthetic_conditions and not sources):
+        raise WeathersynError("no source: give a dataset with --source")
+    if not recipe.synthetic_conditions:
+        if recipe.sources or (main and not borrowing):
+            raise WeathersynError("no condition would use the source, since all have their own; add 'clear: []'")
+        sources.clear()
+    borrowed = main.model_dump(include={"path", "format", "images"}) if main else {}
+    sources.update((key, own if own.path else own.model_copy(update=borrowed)) for key, own in real.items())
     for name, source in sources.items():
         step = source.frame_step or recipe.frame_step
-        dataset = read_dataset(source.path, format=source.format, images=source.images, frame_step=step)
+        dataset = read_dataset(str(source.path), format=source.format, images=source.images, frame_step=step)
         if dataset.samples[0].path is None:
             raise WeathersynError(f"{source.path}: the labels' images were not found; give their folder with --images")
         try:

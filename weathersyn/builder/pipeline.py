@@ -53,7 +53,7 @@ def build(
     if seed is not None:
         recipe = recipe.model_copy(update={"seed": int(seed)})
     main = main_source(recipe, source, format, images)
-    check_output(out, [main.path] if main else [])
+    check_output(out, [Path(source).expanduser()] if source else [])
     gathered = gather(recipe, main)
     with replacing(out, gathered.dataset.locations) as root:
         planned = plan(recipe, gathered, workers, progress)

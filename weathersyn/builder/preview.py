@@ -37,6 +37,8 @@ def preview(
     recipe = load_recipe(recipe)
     if out is not None and not is_image(str(out)):
         raise WeathersynError(f"{out}: expected the name of an image, such as sheet.png")
+    if not recipe.synthetic_conditions:
+        raise WeathersynError("the recipe has only real conditions, so there is no weather to show")
     changes = {"conditions": recipe.synthetic_conditions, "sources": {}, "seed": recipe.seed if seed is None else seed}
     if format == "images" or _is_unlabelled(Path(source)):
         changes |= {"classes": None, "ignore": {}, "filter": Filter(), "group_by": None}

@@ -10,6 +10,7 @@ from weathersyn.datasets.formats import voc, yolo
 from weathersyn.datasets.images import ImageError, encode, load, shrink
 from weathersyn.effects import Step
 from weathersyn.errors import WeathersynError
+from weathersyn.output import write_file
 from weathersyn.recipe.schema import Output
 from weathersyn.seeds import derive_seed
 
@@ -57,5 +58,4 @@ class Renderer:
         return msgspec.json.Encoder().encode_lines(lines)
 
     def _write(self, name: str, data: bytes | memoryview) -> None:
-        with open(f"{self.root}/{name}", "wb") as file:
-            file.write(data)
+        write_file(f"{self.root}/{name}", data)

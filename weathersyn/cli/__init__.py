@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from weathersyn.cli import building
+from weathersyn.cli import building, datasets
 from weathersyn.errors import WeathersynError
 
 app = typer.Typer(
@@ -17,6 +17,8 @@ app = typer.Typer(
 )
 app.command("demo")(building.demo)
 app.command("list")(building.list_names)
+app.command("inspect")(datasets.inspect)
+app.command("convert")(datasets.convert)
 app.command("preview")(building.preview)
 app.command("build")(building.build)
 

@@ -10,9 +10,9 @@ from weathersyn.datasets.formats.base import Entry, Format, Labels
 from weathersyn.datasets.images import ImageError, read_header
 from weathersyn.datasets.layout import fold, folder_of, printable, roboflow_family, split_named_in
 from weathersyn.datasets.model import ANY_CLASS, Dataset, Problem, Sample
-from weathersyn.datasets.pairing import ImageIndex
+from weathersyn.datasets.pairing import CERTAIN, ImageIndex
 from weathersyn.errors import WeathersynError
-from weathersyn.splits import SPLITS
+from weathersyn.splits import SPLITS, Split
 
 
 def assemble(format: Format, labels: Labels, image_root: Path) -> Dataset:
@@ -37,7 +37,7 @@ def assemble(format: Format, labels: Labels, image_root: Path) -> Dataset:
     return Dataset(format.name, classes, samples, problems)
 
 
-def _label_split(entry: Entry, format: Format) -> str | None:
+def _label_split(entry: Entry, format: Format) -> Split | None:
     return split_named_in(folder_of(entry.file) if format.file_per_image else entry.file)
 
 
@@ -48,13 +48,22 @@ def _leave_out(entry: Entry, problems: list[Problem], kind: str, reason: str, li
 def _pair(
     entries: list[Entry], index: ImageIndex, format: Format, problems: list[Problem]
 ) -> tuple[dict[str, Entry], list[Entry]]:
+    matches = []
+    folder_fits: dict[str, int] = {}
+    for entry in entries:
+        label_split = _label_split(entry, format)
+        entry.split = entry.split or label_split
+        names, fit = index.find(entry.image, folder_of(entry.file), label_split)
+        matches.append((names, fit))
+        if len(names) == 1 and fit != CERTAIN:
+            folder, by_place = folder_of(names[0]), fit - fit % 2
+            folder_fits[folder] = max(by_place, folder_fits.get(folder, by_place))
     paired: dict[str, Entry] = {}
     fits: dict[str, int] = {}
     unpaired = []
-    for entry in entries:
-        label_split = _label_split(entry, format)
-        entry.split = entry.split or label_split  # type: ignore[assignment]
-        names, fit = index.find(entry.image, folder_of(entry.file), label_split)
+    for entry, (names, fit) in zip(entries, matches, strict=True):
+        if not fit % 2:  # by its stem alone, a label cannot claim an image in a folder that has closer labels
+            names = [name for name in names if fit >= folder_fits.get(folder_of(name), fit)]
         if len(names) > 1:
             raise WeathersynError(
                 f"{entry.file}: '{entry.image}' could be {names[0]} or {names[1]}; "

@@ -87,4 +87,5 @@ def drop_repeats(dataset: Dataset) -> None:
 
 def _problem(kind: str, what: str, box: Box, file: str, image: str, lost: int = 0) -> Problem:
     corners = f"({box.x0:g}, {box.y0:g}, {box.x1:g}, {box.y1:g})"
-    return Problem(kind, f"the '{box.label}' box {corners} of {image} {what}", file, box.line, boxes=lost)
+    subject = "ignore region" if box.ignore else f"'{box.label}' box"
+    return Problem(kind, f"the {subject} {corners} of {image} {what}", file, box.line, boxes=lost)

@@ -77,6 +77,11 @@ def read_bytes(path: str) -> Pixels:
         raise ImageError(f"cannot be read: {error.strerror}") from None
 
 
+def is_whole(data: Pixels) -> bool:
+    """Whether a JPEG or PNG ends with its end marker."""
+    return bytes(data[-8:]).endswith((b"\xff\xd9", b"IEND\xaeB`\x82"))
+
+
 def load(sample: Sample) -> Pixels:
     """Upright 8-bit RGB, whatever the file's colour model and depth."""
     bgr = _decode(read_bytes(str(sample.path)), cv2.IMREAD_COLOR, sample.orientation)

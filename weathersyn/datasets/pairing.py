@@ -36,12 +36,15 @@ class ImageIndex:
         if len(namesakes) > 1:
             beside = f"{label_folder}/{named}".lstrip("/")
             if beside in self._exact:
-                return [beside], _CERTAIN
+                return [beside], CERTAIN
             namesakes = (
                 self._by_place.get((place, stem))
                 or (self._by_place.get((_place(folder), stem)) if folder else None)
                 or namesakes
             )
+        if folder and not is_image(base):  # a reader's own name for a frame: its video's folder must be there
+            video = fold(folder.rpartition("/")[2])
+            namesakes = [name for name in namesakes if video in fold(name) or "/" not in name]
         if split:
             place += (split,)
             same_split = [name for name in namesakes if split_named_in(folder_of(name)) in (split, None)]
@@ -54,7 +57,8 @@ class ImageIndex:
         return [name for name, fit in zip(namesakes, fits, strict=True) if fit == best], best
 
 
-_CERTAIN = 1 << 20
+CERTAIN = (1 << 20) + 1
+"""A fit is odd if the file name matched in full."""
 
 
 @lru_cache(maxsize=4096)

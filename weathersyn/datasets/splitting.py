@@ -11,7 +11,7 @@ Family = list[Sample]
 """Samples that must share a split."""
 
 
-def families(samples: list[Sample], duplicates: Iterable[tuple[int, int]] = ()) -> list[Family]:
+def families(samples: list[Sample], duplicates: Iterable[tuple[int, int]] = (), by_group: bool = True) -> list[Family]:
     """Join samples that share a group or a picture, directly or through others."""
     parent = list(range(len(samples)))
 
@@ -21,7 +21,9 @@ def families(samples: list[Sample], duplicates: Iterable[tuple[int, int]] = ()) 
         return index
 
     first_of: dict[str, int] = {}
-    grouped = [(first_of.setdefault(sample.group, i), i) for i, sample in enumerate(samples) if sample.group]
+    grouped = [
+        (first_of.setdefault(sample.group, i), i) for i, sample in enumerate(samples) if by_group and sample.group
+    ]
     for a, b in (*grouped, *duplicates):
         parent[root(a)] = root(b)
     joined = defaultdict(list)

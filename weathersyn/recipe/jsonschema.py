@@ -6,7 +6,7 @@ from typing import Any
 from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 
 from weathersyn.effects import EFFECTS
-from weathersyn.recipe.schema import Recipe, Source
+from weathersyn.recipe.schema import RealWeather, Recipe
 from weathersyn.recipe.steps import GROUPS
 from weathersyn.settings import Settings
 
@@ -35,7 +35,7 @@ def recipe_schema() -> dict[str, Any]:
     def reference(model: type) -> dict[str, str]:
         return {"$ref": f"#/$defs/{model.__name__}"}
 
-    models: list[type[Settings]] = [Recipe, Source, *EFFECTS.values()]
+    models: list[type[Settings]] = [Recipe, RealWeather, *EFFECTS.values()]
     definitions = models_json_schema([(model, "validation") for model in models], schema_generator=_Generator)[1][
         "$defs"
     ]
@@ -48,7 +48,7 @@ def recipe_schema() -> dict[str, Any]:
     definitions["Step"] = {"anyOf": [one_step, {"enum": list(EFFECTS)}, _STEPS]}
     recipe = definitions.pop("Recipe")
     recipe["properties"]["conditions"]["additionalProperties"] = {
-        "anyOf": [_STEPS, reference(Source), {"type": "null"}]
+        "anyOf": [_STEPS, reference(RealWeather), {"type": "null"}]
     }
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **recipe, "$defs": definitions}
 

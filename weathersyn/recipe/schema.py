@@ -90,8 +90,8 @@ class Shares(Settings):
 class Source(Settings):
     """A dataset on disk."""
 
-    path: Location
-    """A folder, label file or zip. A relative path starts at the recipe's folder."""
+    path: Location | None = None
+    """A folder, label file or zip, from the recipe's folder. If left out, the dataset on the command line."""
     format: str | None = None
     images: Location | None = None
     frame_step: Count | None = None
@@ -103,27 +103,35 @@ class Source(Settings):
 class ExtraSource(Source):
     """A dataset that is built together with the one on the command line."""
 
+    path: Location
     split: Split | None = None
     """Put all of it into this split."""
 
 
-def _parse_condition(given: Any, info: ValidationInfo) -> Step | Source:
-    if isinstance(given, Step | Source):
+class RealWeather(Source):
+    """A test condition of photos that were taken in the weather."""
+
+    real: Literal[True] = True
+    """Always so. It lets a condition be real without any other key."""
+
+
+def _parse_condition(given: Any, info: ValidationInfo) -> Step | RealWeather:
+    if isinstance(given, Step | RealWeather):
         return given
-    if isinstance(given, dict) and given.keys() & {"source", *Source.model_fields}:
-        return Source.model_validate(given, context=info.context)
+    if isinstance(given, dict) and given.keys() & {"source", *RealWeather.model_fields}:
+        return RealWeather.model_validate(given, context=info.context)
     return Compose(parse_steps([] if given is None else given))
 
 
-def _dump_condition(condition: Step | Source) -> Any:
-    if isinstance(condition, Source):
+def _dump_condition(condition: Step | RealWeather) -> Any:
+    if isinstance(condition, RealWeather):
         return condition.model_dump(mode="json")
     if isinstance(condition, Compose) and condition.probability == 1:
         return list(map(dump_step, condition.steps))
     return [dump_step(condition)]
 
 
-Condition = Annotated[Step | Source, PlainValidator(_parse_condition), PlainSerializer(_dump_condition)]
+Condition = Annotated[Step | RealWeather, PlainValidator(_parse_condition), PlainSerializer(_dump_condition)]
 
 
 class SplitConditions(Settings):
@@ -243,8 +251,8 @@ class Recipe(Settings):
         return {name: step for name, step in self.conditions.items() if isinstance(step, Step)}
 
     @property
-    def real_conditions(self) -> dict[str, Source]:
-        return {name: source for name, source in self.conditions.items() if isinstance(source, Source)}
+    def real_conditions(self) -> dict[str, RealWeather]:
+        return {name: source for name, source in self.conditions.items() if isinstance(source, RealWeather)}
 
 
 def _refuse_repeats(key: str, names: list[str]) -> None:

@@ -1,5 +1,7 @@
 """Label formats, one a file. A file belongs to the first format here whose signature it matches."""
 
-from weathersyn.datasets.formats import bare, coco, ecp, voc, yolo
+from weathersyn.datasets.formats import bare, bdd, caltech, citypersons, coco, cvat, detrac, ecp, kitti, voc, yolo
 
-FORMATS = {module.FORMAT.name: module.FORMAT for module in (coco, ecp, voc, yolo, bare)}
+_MODULES = (coco, bdd, citypersons, ecp, cvat, detrac, voc, caltech, kitti, yolo, bare)
+
+FORMATS = {module.FORMAT.name: module.FORMAT for module in _MODULES}

@@ -9,12 +9,11 @@ import msgspec
 from msgspec import Struct
 
 from weathersyn.datasets.formats.base import Entry, Format, LabelError, Labels
-from weathersyn.datasets.formats.parsing import is_set, parse_json, whole
+from weathersyn.datasets.formats.parsing import Flag, is_set, parse_json, whole
 from weathersyn.datasets.layout import stem_of
 from weathersyn.datasets.model import Attributes, Box, Problem, Sample, for_each_class
 
 Id = int | float | str
-Flag = bool | int | float | str | None
 # The official download keeps these beside `instances_*.json`, about the same images.
 _OTHER_TASKS = ("captions_", "person_keypoints_", "stuff_", "panoptic_", "image_info_")
 

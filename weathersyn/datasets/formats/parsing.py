@@ -2,7 +2,7 @@
 
 import codecs
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, TypeVar
 from xml.etree import ElementTree
 
@@ -11,6 +11,7 @@ import msgspec
 from weathersyn.datasets.formats.base import LabelError
 
 Record = TypeVar("Record")
+Flag = bool | int | float | str | None
 _NOT_UTF8 = "not UTF-8 text; save it as UTF-8"
 
 
@@ -19,6 +20,13 @@ def lines_of(data: bytes) -> list[str]:
         return data.decode("utf-8-sig").splitlines()
     except UnicodeDecodeError:
         raise LabelError(_NOT_UTF8) from None
+
+
+def rows_of(data: bytes) -> list[tuple[int, list[str]]]:
+    """The number and fields of each line that is neither blank nor a comment."""
+    return [
+        (line, row) for line, text in enumerate(lines_of(data), 1) if (row := text.split()) and row[0][0] not in "#%"
+    ]
 
 
 def parse_json(data: bytes, record: type[Record]) -> Record:
@@ -76,3 +84,11 @@ def whole(value: str | float | None) -> int:
 def is_set(flag: Any) -> bool:
     """A flag as tools write it: 1, "1", true or "True"."""
     return bool(flag) and str(flag).strip().lower() in ("1", "1.0", "true", "yes")
+
+
+def visibility(whole: Sequence[float], seen: Sequence[float] | None) -> dict[str, Any] | None:
+    """The attributes of an object from its whole and its visible box, each as x, y, width and height."""
+    if seen is None or whole[2] * whole[3] <= 0:
+        return None
+    share = min(seen[2] * seen[3] / (whole[2] * whole[3]), 1.0)
+    return {"visible": share, "occluded": share < 1}

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from weathersyn.datasets.formats.base import Entry, Format, LabelError, Labels
-from weathersyn.datasets.formats.parsing import lines_of
+from weathersyn.datasets.formats.parsing import rows_of
 from weathersyn.datasets.formats.yolo_config import find_config, listed_images, read_names_file
 from weathersyn.datasets.layout import stem_of
 from weathersyn.datasets.model import Box, Problem, Sample
@@ -44,10 +44,7 @@ def _names_from_text_file(labels: Labels) -> dict[int, str]:
 
 def _parse(names: dict[str, str], has_keypoints: bool, data: bytes, file: str) -> Entry:
     boxes = []
-    for line, row in enumerate(lines_of(data), 1):
-        fields = row.split()
-        if not fields or fields[0][0] == "#":
-            continue
+    for line, fields in rows_of(data):
         try:
             if len(fields) == 5 or (has_keypoints and len(fields) > 5):
                 x, y, half_width, half_height = (
@@ -64,9 +61,9 @@ def _parse(names: dict[str, str], has_keypoints: bool, data: bytes, file: str) -
                 raise ValueError
             label = names.get(fields[0]) or _label(fields[0], names, line)
         except ValueError:
-            raise LabelError(f"expected 'class cx cy w h' or a polygon, got {row[:80]!r}", line) from None
+            raise LabelError(f"expected 'class cx cy w h' or a polygon, got {' '.join(fields)[:80]!r}", line) from None
         if x1 > 2 or y1 > 2:
-            raise LabelError(f"expected fractions of the image's size, not pixels, in {row[:80]!r}", line)
+            raise LabelError(f"expected fractions of the image's size, not pixels, in {' '.join(fields)[:80]!r}", line)
         boxes.append(Box(label, x0, y0, x1, y1, False, None, line))
     return Entry(stem_of(file), file, boxes, fractions=True)
 

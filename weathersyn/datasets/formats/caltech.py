@@ -1,0 +1,99 @@
+"""Caltech Pedestrians: the toolbox's bbGt text per frame, or a .vbb per video beside extracted frames."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import partial
+from io import BytesIO
+from typing import Any
+
+import numpy as np
+
+from weathersyn.datasets.formats.base import Entry, Format, LabelError, Labels
+from weathersyn.datasets.formats.parsing import number, rows_of, visibility
+from weathersyn.datasets.layout import stem_of
+from weathersyn.datasets.model import ANY_CLASS, Box, Problem
+
+_VIDEO = re.compile(r"set(\d\d)(?:\W|_|images)*V(\d{3})", re.I)
+_FRAME = re.compile(rf"{_VIDEO.pattern}\D+(\d{{1,9}})\.\w+$", re.I)
+_IGNORE_REGIONS = {"people": "person", "person?": "person", "person-fa": "person", "ignore": ANY_CLASS}
+_FIRST_TEST_SET = 6
+
+
+def read(labels: Labels) -> Iterator[Entry]:
+    videos = [file for file in labels.files if file.lower().endswith(".vbb")]
+    for entry in labels.each_image(_parse_text, [file for file in labels.files if file.lower().endswith(".txt")]):
+        frame = _FRAME.search(entry.file)
+        yield _placed(entry, frame[1], frame[2], int(frame[3]), labels) if frame else entry
+    extracted: dict[tuple[str, str], dict[int, str]] = defaultdict(dict)
+    for frame in filter(None, map(_FRAME.search, labels.images.names if videos else [])):
+        extracted[frame[1], frame[2]][int(frame[3])] = frame.string
+    yield from labels.each_set(partial(_parse_video, labels, dict(extracted)), videos)
+
+
+def _placed(entry: Entry, set_: str, video: str, frame: int, labels: Labels) -> Entry:
+    """Frames count from 0, so a step of 30 gives the benchmark's I00029, I00059 and so on."""
+    entry.group = entry.attributes["sequence"] = f"set{set_}_V{video}"
+    entry.split = "train" if int(set_) < _FIRST_TEST_SET else "test"
+    entry.skipped = labels.between_steps(frame + 1)
+    return entry
+
+
+def _box(
+    label: str, whole: Sequence[float], seen: Sequence[float], occluded: bool, ignore: bool, line: int | None
+) -> Box:
+    x, y, width, height = whole
+    # The visible part is all zeros where it was not drawn.
+    attributes = {"occluded": True, **((any(seen) and visibility(whole, seen)) or {})} if occluded else {}
+    if label in _IGNORE_REGIONS:
+        attributes["original_class"], label, ignore = label, _IGNORE_REGIONS[label], True
+    return Box(label, x, y, x + width, y + height, ignore, attributes or None, line)
+
+
+def _parse_text(data: bytes, file: str) -> Entry:
+    boxes = []
+    for line, (label, *fields) in rows_of(data):
+        if len(fields) not in (9, 10, 11):  # versions 2 and 3 added `ignore` and `angle`
+            raise LabelError("expected 'label x y w h occluded xv yv wv hv ignore angle'", line)
+        values = [number(text, "a bbGt field", line) for text in fields]
+        boxes.append(_box(label, values[:4], values[5:9], bool(values[4]), any(values[9:10]), line))
+    return Entry(stem_of(file), file, boxes)
+
+
+def _parse_video(
+    labels: Labels, extracted: dict[tuple[str, str], dict[int, str]], data: bytes, file: str
+) -> Iterator[Entry]:
+    video = _VIDEO.search((labels.root / file).as_posix().rpartition("annotations")[2])
+    if video is None:
+        raise LabelError("expected it at setNN/VNNN.vbb, which tells its frames from other videos'")
+    images = extracted.get((video[1], video[2]), {})
+    unused_frames = unused_boxes = 0
+    for frame, boxes in enumerate(_frames(data)):
+        if frame in images or not (extracted or labels.between_steps(frame + 1)):
+            name = images.get(frame, f"set{video[1]}_V{video[2]}_I{frame:05d}")
+            yield _placed(Entry(name, file, boxes), video[1], video[2], frame, labels)
+        else:
+            unused_frames, unused_boxes = unused_frames + 1, unused_boxes + len(boxes)
+    if unused_frames:
+        message = f"{unused_frames} frames were not extracted or lie between frame steps; left out"
+        labels.problems.append(Problem("not selected", message, file, images=unused_frames, boxes=unused_boxes))
+
+
+def _frames(data: bytes) -> list[list[Box]]:
+    from scipy.io import loadmat
+
+    def box(item: Any, names: list[str]) -> Box:
+        whole, seen = (np.resize(item[key].astype(float), 4).tolist() for key in ("pos", "posv"))
+        return _box(names[int(item["id"].item()) - 1], whole, seen, bool(item["occl"].item()), False, None)
+
+    try:
+        video = loadmat(BytesIO(data), variable_names=["A"])["A"][0, 0]
+        names = [str(name.item()) if name.size else "" for name in video["objLbl"].ravel()]
+        return [[box(item, names) for item in frame.ravel()] for frame in video["objLists"].ravel()]
+    except Exception as error:  # SciPy raises a dozen kinds for a damaged file
+        raise LabelError(f"not a readable .vbb file: {error!r}") from None
+
+
+FORMAT = Format(
+    "caltech", {".txt": rb"\A\s*% bbGt", ".vbb": rb"\AMATLAB"}, read, file_per_image=True, usual_size=(640, 480)
+)

@@ -1,0 +1,106 @@
+"""CVAT's own XML: one file for a task, with either images or a video's tracks."""
+
+from collections.abc import Iterator
+from functools import partial
+from math import cos, radians, sin
+from xml.etree.ElementTree import Element
+
+from weathersyn.datasets.formats.base import Entry, Format, LabelError, Labels
+from weathersyn.datasets.formats.parsing import is_set, number, parse_xml, whole
+from weathersyn.datasets.layout import split_named_in
+from weathersyn.datasets.model import Attributes, Box, Problem
+
+_WITHOUT_AREA = ("polyline", "points", "cuboid", "skeleton")
+_MAX_FRAMES = 2_000_000
+
+
+def read(labels: Labels) -> Iterator[Entry]:
+    return labels.each_set(partial(_parse, labels))
+
+
+def _parse(labels: Labels, data: bytes, file: str) -> Iterator[Entry]:
+    root = parse_xml(data)
+    declared = [label for label in root.iterfind("meta//labels/label") if label.findtext("type") != "tag"]
+    labels.classes += (label.findtext("name", "").strip() for label in declared)
+    for image in root.iterfind("image"):
+        size = whole(image.get("width")), whole(image.get("height"))
+        entry = Entry(image.get("name", ""), file, [], *size, split=split_named_in(image.get("subset", "")))
+        for shape in image:
+            if shape.tag == "tag":
+                entry.attributes.setdefault("tags", []).append(shape.get("label"))
+                entry.attributes.update(_attributes(shape))
+            else:
+                _add_shape(entry, shape, shape.get("label", ""), labels)
+        yield entry
+    if root.find("track") is not None:
+        yield from _frames(root, file, labels)
+
+
+def _frames(root: Element, file: str, labels: Labels) -> Iterator[Entry]:
+    if len(root.findall("meta//task")) > 1:
+        raise LabelError("holds several videos, whose frame numbers clash; export each task, or 'CVAT for images'")
+    size = whole(root.findtext("meta//original_size/width")), whole(root.findtext("meta//original_size/height"))
+    video = f"{file}:{root.findtext('meta//task/name', '')}"
+    frames: dict[int, Entry] = {}
+
+    def frame(index: int) -> Entry:
+        if index not in frames:
+            frames[index] = Entry(f"frame_{index:06d}", file, [], *size, group=video, attributes={"sequence": video})
+            frames[index].skipped = labels.between_steps(index + 1)
+        return frames[index]
+
+    first, last = whole(root.findtext("meta//start_frame")), whole(root.findtext("meta//stop_frame"))
+    for index in range(first, min(last + 1, first + _MAX_FRAMES)):
+        if labels.images.has_stem(f"frame_{index:06d}"):  # a frame that no track crosses is background
+            frame(index)
+    for track in root.iterfind("track"):
+        for shape in track:
+            if not is_set(shape.get("outside")):
+                _add_shape(frame(whole(shape.get("frame"))), shape, track.get("label", ""), labels)
+    return iter(frames.values())
+
+
+def _add_shape(entry: Entry, shape: Element, label: str, labels: Labels) -> None:
+    if shape.tag in _WITHOUT_AREA:
+        message = f"a '{label}' {shape.tag} in {entry.image} is not a box; left out"
+        labels.problems.append(Problem("not a box", message, entry.file, boxes=1))
+        return
+    attributes = _attributes(shape) | ({"occluded": True} if is_set(shape.get("occluded")) else {})
+    ignore = any(is_set(attributes.get(flag)) for flag in ("iscrowd", "is_crowd", "ignore"))
+    try:
+        entry.boxes.append(Box(label.strip(), *_bounds(shape), ignore, attributes or None))
+    except LabelError as fault:
+        entry.fault = fault.with_traceback(None)
+
+
+def _attributes(shape: Element) -> Attributes:
+    texts = ((child.get("name", ""), (child.text or "").strip()) for child in shape.iterfind("attribute"))
+    return {name: {"true": True, "false": False}.get(text.lower(), text) for name, text in texts}
+
+
+def _bounds(shape: Element) -> tuple[float, float, float, float]:
+    def numbers(*names: str) -> list[float]:
+        return [number(shape.get(name), f"'{name}' of a <{shape.tag}>") for name in names]
+
+    if shape.tag == "polygon":
+        values = [number(text, "a polygon's point") for text in shape.get("points", "").replace(";", ",").split(",")]
+        if len(values) < 4:
+            raise LabelError("expected a polygon of several points")
+        return min(values[::2]), min(values[1::2]), max(values[::2]), max(values[1::2])
+    if shape.tag == "mask":
+        left, top, width, height = numbers("left", "top", "width", "height")
+        return left, top, left + width, top + height
+    if shape.tag == "ellipse":
+        x, y, across, down = numbers("cx", "cy", "rx", "ry")
+    else:
+        x0, y0, x1, y1 = numbers("xtl", "ytl", "xbr", "ybr")
+        x, y, across, down = (x0 + x1) / 2, (y0 + y1) / 2, (x1 - x0) / 2, (y1 - y0) / 2
+    if angle := radians(number(shape.get("rotation", "0"), "'rotation'") % 360):  # the upright box around a turned one
+        across, down = (
+            abs(across * cos(angle)) + abs(down * sin(angle)),
+            abs(across * sin(angle)) + abs(down * cos(angle)),
+        )
+    return x - across, y - down, x + across, y + down
+
+
+FORMAT = Format("cvat", {".xml": rb"<annotations[\s>]"}, read)
