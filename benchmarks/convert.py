@@ -25,7 +25,8 @@ PEERS = {
         "globox": "from globox import AnnotationSet as A; "
         "A.from_yolo_v5('{source}/labels', image_folder='{source}/images').save_coco('{out}.json', auto_ids=True)",
         "supervision": "from supervision import DetectionDataset as D; "
-        "D.from_yolo('{source}/images', '{source}/labels', '{source}/data.yaml').as_coco(annotations_path='{out}.json')",
+        "D.from_yolo('{source}/images', '{source}/labels', '{source}/data.yaml')"
+        ".as_coco(annotations_path='{out}.json')",
     },
 }
 

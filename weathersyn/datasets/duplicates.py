@@ -14,8 +14,8 @@ from weathersyn.parallel import map_in_order
 
 _SIDE = 16
 _MAX_FLIPPED_SLOPES = 0.15
-_MAX_GREY_DIFFERENCE = 10
-_LEAST_CONTRAST = 12
+_MAX_GREY_DIFFERENCE = 16
+_LEAST_CONTRAST = 20
 _SORTINGS = 24
 _NEIGHBOURS = 2
 
@@ -44,7 +44,7 @@ def survey(dataset: Dataset, workers: int | None = None, progress: bool = False)
 def _fingerprint(sample: Sample) -> Fingerprint | str:
     try:
         data = read_bytes(str(sample.path))
-        grey, factor = decode_small(data, sample, at_least=2 * _SIDE)
+        grey, factor = decode_small(data, sample, at_least=4 * _SIDE)
     except ImageError as error:
         return str(error)
     # The reduced size is rounded up. Scaling by the true size keeps a resized copy's cells on the same things.
