@@ -1,0 +1,44 @@
+"""Loading Ultralytics so that it calls nobody, installs nothing and leaves the user's settings alone."""
+
+import atexit
+import os
+import shutil
+import sys
+import tempfile
+from importlib.util import find_spec
+from pathlib import Path
+
+from weathersyn.errors import WeathersynError
+
+
+def require(*modules: str, extra: str) -> None:
+    for module in modules:
+        if find_spec(module) is None:
+            raise WeathersynError(
+                f"this needs {module}, from the '{extra}' extra. In a clone of weathersyn: pip install \".[{extra}]\""
+            )
+
+
+def prepare() -> None:
+    """Ultralytics reads these switches once, on import. A program that imported it first keeps its own."""
+    require("torch", "ultralytics", extra="train")
+    if "ultralytics" in sys.modules:
+        return
+    import torch  # noqa: F401 (first, since Ultralytics would otherwise have OpenMP start with one thread)
+
+    home = Path(tempfile.mkdtemp(prefix="weathersyn-"))
+    atexit.register(shutil.rmtree, home, ignore_errors=True)
+    os.environ.pop("ULTRALYTICS_API_KEY", None)
+    os.environ.update(
+        YOLO_CONFIG_DIR=str(home),
+        YOLO_OFFLINE="true",
+        YOLO_AUTOINSTALL="false",
+        ULTRALYTICS_SAFE_LOAD="true",
+        NO_ALBUMENTATIONS_UPDATE="1",
+    )
+    (home / "Ultralytics").mkdir()
+    if matplotlib := find_spec("matplotlib"):  # plots download their font even when offline, unless it is here
+        font = Path(str(matplotlib.origin)).with_name("mpl-data") / "fonts/ttf/DejaVuSans.ttf"
+        for name in ("Arial.ttf", "Arial.Unicode.ttf"):
+            shutil.copy(font, home / "Ultralytics" / name)
+    import ultralytics  # noqa: F401
