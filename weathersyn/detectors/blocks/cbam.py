@@ -1,0 +1,24 @@
+"""After "CBAM: Convolutional Block Attention Module". Ultralytics' block of that name is a different one."""
+
+import torch
+from torch import Tensor, nn
+
+from weathersyn.detectors.blocks.excitation import bottleneck_mlp
+from weathersyn.detectors.blocks.gate import SpatialGate, max_and_mean
+
+
+class CBAM(nn.Module):
+    """Weight the channels, then the positions. Either half can be left out."""
+
+    def __init__(self, channels: int, reduction: int = 16, channel: bool = True, spatial: bool = True) -> None:
+        super().__init__()
+        self.channel = bottleneck_mlp(channels, max(channels // reduction, 4)) if channel else None
+        self.spatial = SpatialGate() if spatial else None
+
+    def forward(self, x: Tensor) -> Tensor:
+        if self.channel is not None:
+            pooled = torch.cat([x.mean((2, 3), keepdim=True), x.amax((2, 3), keepdim=True)], dim=2)
+            x = x * self.channel(pooled).sum(2, keepdim=True).sigmoid()
+        if self.spatial is not None:
+            x = x * self.spatial(max_and_mean(x, 1))
+        return x

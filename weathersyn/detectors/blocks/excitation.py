@@ -1,0 +1,18 @@
+"""Squeeze-and-excitation: weighting channels by their means."""
+
+from torch import Tensor, nn
+
+
+def bottleneck_mlp(channels: int, hidden: int) -> nn.Sequential:
+    return nn.Sequential(nn.Conv2d(channels, hidden, 1), nn.ReLU(), nn.Conv2d(hidden, channels, 1))
+
+
+class SqueezeExcite(nn.Module):
+    def __init__(self, channels: int, hidden: int, gate: nn.Module) -> None:
+        super().__init__()
+        self.mlp = bottleneck_mlp(channels, hidden)
+        self.gate = gate
+
+    def forward(self, x: Tensor) -> Tensor:
+        weights: Tensor = self.gate(self.mlp(x.mean((2, 3), keepdim=True)))
+        return x * weights
