@@ -12,6 +12,9 @@ if TYPE_CHECKING:
     from weathersyn.datasets.inspection import inspect
     from weathersyn.datasets.reading import read_dataset
     from weathersyn.demonstration.run import demo
+    from weathersyn.detectors.checkpoints import load_model
+    from weathersyn.detectors.export import export
+    from weathersyn.detectors.training import train
     from weathersyn.listing import catalogue
     from weathersyn.recipe import Recipe, load_recipe
 
@@ -22,10 +25,13 @@ _HOMES = {
     "catalogue": "listing",
     "convert": "datasets.conversion",
     "demo": "demonstration.run",
+    "export": "detectors.export",
     "inspect": "datasets.inspection",
+    "load_model": "detectors.checkpoints",
     "load_recipe": "recipe",
     "preview": "builder.preview",
     "read_dataset": "datasets.reading",
+    "train": "detectors.training",
 }
 
 __all__ = [
@@ -35,10 +41,13 @@ __all__ = [
     "catalogue",
     "convert",
     "demo",
+    "export",
     "inspect",
+    "load_model",
     "load_recipe",
     "preview",
     "read_dataset",
+    "train",
 ]
 
 
@@ -47,6 +56,8 @@ def __getattr__(name: str) -> Any:
         return import_module("weathersyn.effects")
     if name not in _HOMES:
         raise AttributeError(f"module 'weathersyn' has no attribute '{name}'")
+    if _HOMES[name].startswith("detectors."):
+        import_module("weathersyn.detectors.environment").prepare()
     return getattr(import_module(f"weathersyn.{_HOMES[name]}"), name)
 
 

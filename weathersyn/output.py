@@ -4,7 +4,7 @@ import json
 import os
 import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -35,6 +35,14 @@ def check_output(out: Path, sources: Iterable[Path] = ()) -> None:
         raise WeathersynError(f"{out} holds '{name}', which weathersyn did not write; choose a new or empty folder")
 
 
+def locked(out: Path, lock: Path) -> AbstractContextManager[object]:
+    """The system releases the lock if its holder is killed."""
+    try:
+        return FileLock(lock).acquire(blocking=False)
+    except Timeout:
+        raise WeathersynError(f"another weathersyn is writing to {out}") from None
+
+
 @contextmanager
 def replacing(out: Path, sources: Iterable[Path] = ()) -> Iterator[Path]:
     """Yield an empty folder whose content replaces the earlier result in `out` once all of it is written."""
@@ -42,11 +50,7 @@ def replacing(out: Path, sources: Iterable[Path] = ()) -> Iterator[Path]:
     state, is_new = out / STATE_FOLDER, not out.exists()
     staging = state / "staging"
     state.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = FileLock(state / "lock").acquire(blocking=False)
-    except Timeout:
-        raise WeathersynError(f"another weathersyn is writing to {out}") from None
-    with lock:
+    with locked(out, state / "lock"):
         shutil.rmtree(staging, ignore_errors=True)
         staging.mkdir()
         try:

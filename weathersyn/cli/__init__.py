@@ -4,11 +4,11 @@ import sys
 
 import typer
 
-from weathersyn.cli import building, datasets
+from weathersyn.cli import building, datasets, detectors
 from weathersyn.errors import WeathersynError
 
 app = typer.Typer(
-    help="Build weathered copies of a detection dataset.",
+    help="Build weathered copies of a detection dataset, and train detectors on them.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -21,6 +21,8 @@ app.command("inspect")(datasets.inspect)
 app.command("convert")(datasets.convert)
 app.command("preview")(building.preview)
 app.command("build")(building.build)
+app.command("train")(detectors.train)
+app.command("export")(detectors.export)
 
 
 def main() -> None:

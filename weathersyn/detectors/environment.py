@@ -1,10 +1,13 @@
 """Loading Ultralytics so that it calls nobody, installs nothing and leaves the user's settings alone."""
 
 import atexit
+import logging
 import os
 import shutil
 import sys
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -42,3 +45,20 @@ def prepare() -> None:
         for name in ("Arial.ttf", "Arial.Unicode.ttf"):
             shutil.copy(font, home / "Ultralytics" / name)
     import ultralytics  # noqa: F401
+
+
+@contextmanager
+def quiet_ultralytics() -> Iterator[None]:
+    """Silence its tables and bars, and afterwards undo what it sets for the whole process."""
+    import torch
+    from ultralytics.utils import LOGGER
+    from ultralytics.utils.torch_utils import unset_deterministic
+
+    level, threads = LOGGER.level, torch.get_num_threads()
+    LOGGER.setLevel(logging.WARNING)
+    try:
+        yield
+    finally:
+        LOGGER.setLevel(level)
+        torch.set_num_threads(threads)
+        unset_deterministic()

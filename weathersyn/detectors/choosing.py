@@ -1,0 +1,95 @@
+"""From `--model` and `--weights` to a network and the checkpoint that it starts from."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+from ultralytics.nn.tasks import guess_model_scale
+from ultralytics.utils import ROOT
+
+from weathersyn.detectors.checkpoints import Description, build_model, checkpoint_path, load_model
+from weathersyn.detectors.layouts import LAYOUTS
+from weathersyn.errors import WeathersynError, unknown
+from weathersyn.settings import explain
+from weathersyn.yamlfile import read_yaml
+
+_DETECTION_HEADS = ("Detect", "v10Detect", "RTDETRDecoder")
+_OTHER_TASKS = re.compile(r"-(seg|cls|pose|obb|sem|depth|world)|yoloe")
+_SCALED_NAME = re.compile(r"(yolov?\d+)(.*)")
+
+
+def stock_models() -> dict[str, tuple[Path, str]]:
+    """Each detector that Ultralytics ships, with its file and scale."""
+    models = {}
+    for path in sorted((ROOT / "cfg/models").glob("*/*.yaml")):
+        if not _OTHER_TASKS.search(path.stem):
+            family = _SCALED_NAME.fullmatch(path.stem)
+            scales = re.findall(r"(?m)^ +([a-z]): \[", path.read_text("utf-8"))
+            if family and len(scales) > 1:
+                models.update({f"{family[1]}{scale}{family[2]}": (path, scale) for scale in scales})
+            else:
+                models[path.stem] = path, "".join(scales)
+    return models
+
+
+def choose(model: str, options: Mapping[str, Any], weights: str | None) -> tuple[Description, Path | None]:
+    path = Path(model).expanduser()
+    if model in LAYOUTS:
+        try:
+            return LAYOUTS[model].model_validate(dict(options)).describe(), _weights(weights, "yolov8n", model)
+        except ValidationError as error:
+            raise WeathersynError(f"{model}: {explain(error)}") from None
+    if options:
+        raise WeathersynError(f"{model} has no options; only {', '.join(LAYOUTS)} do")
+    stock, name = stock_models(), model.removesuffix(".yaml")
+    if name in stock and not path.is_file():
+        return _described(*stock[name]), _weights(weights, name, model)
+    if path.suffix == ".pt" or (path / "weights").is_dir():
+        start = _weights(model, path.stem, model)
+        return _checked(load_model(str(start)).yaml, path), _weights(weights, path.stem, model) or start
+    if path.is_file():
+        return _described(path, guess_model_scale(path)), _weights(weights, path.stem, model)
+    listed = [*LAYOUTS, *stock]
+    hint = unknown("model", model, listed).partition(" Allowed")[0]
+    raise WeathersynError(f"{hint} Expected a YAML file, a checkpoint, or a name from `weathersyn list`")
+
+
+def _described(path: Path, scale: str) -> Description:
+    description = read_yaml(path)
+    return {**_checked(description, path), "scale": description.get("scale") or scale, "yaml_file": path.name}
+
+
+def _checked(description: Any, path: Path) -> Description:
+    try:
+        head = description["head"][-1][2]
+    except (TypeError, LookupError):
+        raise WeathersynError(f"{path}: expected a model with 'backbone' and 'head' rows") from None
+    if head not in _DETECTION_HEADS:
+        raise WeathersynError(f"{path}: ends in {head}, but only detectors ({', '.join(_DETECTION_HEADS)}) are trained")
+    return dict(description)
+
+
+def build_checked(description: Description, names: dict[int, str], model: str) -> Any:
+    try:
+        return build_model(description, names)
+    except WeathersynError:
+        raise
+    except Exception as error:  # a user's layers can fail in any way
+        raise WeathersynError(f"{model}: the network cannot be built: {error!r}") from None
+
+
+def _weights(weights: str | None, stock_name: str, model: str) -> Path | None:
+    if weights is None:
+        return None
+    # Ultralytics publishes its anchor-free YOLOv3 and YOLOv5 under names that end in "u".
+    published = f"{stock_name}{'u' * stock_name.startswith(('yolov3', 'yolov5'))}.pt"
+    path = Path(published if weights == "coco" else weights).expanduser()
+    if not path.exists() and re.fullmatch(r"(yolo|rtdetr)[\w-]+\.pt", str(path)):
+        raise WeathersynError(
+            f"{path} is not in the working directory, and weathersyn downloads nothing. Get it from "
+            f"https://github.com/ultralytics/assets/releases and run this again, give another checkpoint with "
+            f"--weights FILE, or train from scratch with --model {model.removesuffix('.pt')} and no --weights"
+        )
+    return checkpoint_path(path)

@@ -1,0 +1,93 @@
+"""The images that a run learns from, and the record of where they came from."""
+
+from dataclasses import dataclass
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from weathersyn.datasets.boxes import drop_repeats
+from weathersyn.datasets.images import ImageError, read_bytes
+from weathersyn.datasets.model import Sample
+from weathersyn.datasets.reading import read_dataset
+from weathersyn.datasets.selection import ignore_boxes
+from weathersyn.errors import WeathersynError
+from weathersyn.parallel import map_in_order
+
+
+class Provenance(msgspec.Struct, gc=False):
+    """What a line of a built dataset's manifest says about an image."""
+
+    image: str
+    source: str
+    sha256: str
+    source_sha256: str
+    condition: str = "clear"
+    parameters: list[Any] = []
+
+
+@dataclass
+class TrainingData:
+    root: Path
+    classes: list[str]
+    train: list[Sample]
+    val: list[Sample]
+    provenance: dict[str, Provenance]
+    """By sample name."""
+    unpacked: list[Any]
+
+    def digest(self) -> str:
+        """Changes with any image, box or class, and not with the dataset's location."""
+        digest = sha256(msgspec.json.encode([self.classes, len(self.train)]))
+        for sample in (*self.train, *self.val):
+            digest.update(msgspec.json.encode([self.provenance[sample.name].sha256, [b.key for b in sample.boxes]]))
+        return digest.hexdigest()
+
+    def sources(self) -> list[dict[str, str]]:
+        """Each source image once. Val is among them, since it chooses the best epoch."""
+        origins = ((self.provenance[sample.name], str(sample.split)) for sample in (*self.train, *self.val))
+        distinct = dict.fromkeys((origin.source, origin.source_sha256, split) for origin, split in origins)
+        return [dict(zip(("source", "source_sha256", "split"), row, strict=True)) for row in distinct]
+
+    def is_weathered(self, sample: Sample) -> bool:
+        return bool(self.provenance[sample.name].parameters)
+
+
+def load_training_data(root: Path) -> TrainingData:
+    """A built dataset, or any other that has train and val splits."""
+    dataset, manifest = read_dataset(root), root / "manifest.jsonl"
+    if dataset.samples[0].path is None:
+        raise WeathersynError(f"{root}: its images were not found")
+    is_built = manifest.is_file()
+    faults = [problem for problem in dataset.problems if problem.images and problem.kind != "unlabelled image"]
+    if faults:
+        remedy = "Build it again" if is_built else "`weathersyn build` or `convert` makes a clean copy"
+        raise WeathersynError(f"{root}: {len(faults)} image(s) cannot be used, such as {faults[0]}. {remedy}")
+    if not is_built:
+        ignore_boxes(dataset, {"difficult": [True]})
+        drop_repeats(dataset)
+    train, val = ([sample for sample in dataset.samples if sample.split == split] for split in ("train", "val"))
+    if not (train and val):
+        raise WeathersynError(
+            f"{root} has no {'val' if train else 'train'} split. Training needs train, and val to choose the best "
+            "epoch without looking at test; `weathersyn build` makes both"
+        )
+    if all(box.ignore for sample in train for box in sample.boxes):
+        raise WeathersynError(f"{root}: the train split has no boxes")
+    try:
+        lines = msgspec.json.Decoder(Provenance).decode_lines(manifest.read_bytes()) if is_built else []
+    except msgspec.DecodeError as error:
+        raise WeathersynError(f"{manifest}: {error}") from None
+    provenance = {line.image: line for line in lines}
+    unlisted = [sample for sample in (*train, *val) if sample.name not in provenance]
+    provenance.update((line.image, line) for line in map_in_order(_own_provenance, unlisted))
+    return TrainingData(root, dataset.classes, train, val, provenance, dataset.unpacked)
+
+
+def _own_provenance(sample: Sample) -> Provenance:
+    try:
+        digest = sha256(read_bytes(str(sample.path)).data).hexdigest()
+    except ImageError as error:
+        raise WeathersynError(f"{sample.path}: {error}") from None
+    return Provenance(sample.name, sample.name, digest, digest)

@@ -1,0 +1,31 @@
+"""Exporting a trained detector to ONNX."""
+
+import shutil
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from ultralytics.engine.exporter import Exporter
+
+from weathersyn.datasets.reading import Location
+from weathersyn.detectors.checkpoints import load_model
+from weathersyn.detectors.configuring import check_imgsz
+from weathersyn.detectors.environment import quiet_ultralytics, require
+from weathersyn.errors import WeathersynError
+
+
+def export(checkpoint: Location, out: Location | None = None, *, imgsz: int | None = None, batch: int = 1) -> Path:
+    """Write a run's best checkpoint, or a checkpoint file, as ONNX: beside it and at its training size by default."""
+    require("onnx", extra="train")
+    with quiet_ultralytics(), TemporaryDirectory() as folder:
+        model = load_model(checkpoint)
+        target = Path(model.pt_path).with_suffix(".onnx") if out is None else Path(out).expanduser()
+        if target.suffix != ".onnx":
+            raise WeathersynError(f"{target}: expected a name that ends in .onnx")
+        imgsz = model.args.get("imgsz", 640) if imgsz is None else imgsz
+        check_imgsz(imgsz)
+        model.pt_path = str(Path(folder, "model.pt"))  # the exporter writes beside this
+        settings = {"format": "onnx", "imgsz": imgsz, "batch": batch, "simplify": False, "device": "cpu"}
+        written = Exporter(overrides=settings)(model=model)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        shutil.move(written, target)
+    return target

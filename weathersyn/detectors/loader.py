@@ -1,0 +1,129 @@
+"""Our samples as a dataset for Ultralytics' augmentations.
+
+Ultralytics' own scan and image loading are not used: they write caches beside the labels, unpickle the ones they find,
+and rewrite some images in place.
+"""
+
+from copy import copy
+from math import ceil
+from typing import Any
+
+import cv2
+import numpy as np
+import psutil
+from ultralytics.data import YOLODataset
+
+from weathersyn.datasets.images import ImageError, Pixels, load
+from weathersyn.datasets.model import Box, Sample
+from weathersyn.detectors.data import TrainingData
+from weathersyn.detectors.weather import LiveWeather
+from weathersyn.errors import WeathersynError
+
+PADDING_GREY = 114
+_CACHE_SHARE_OF_MEMORY = 0.3
+
+
+def fits_in_memory(data: TrainingData, imgsz: int, processes: int) -> bool:
+    pixels = sum(imgsz**2 * min(s.width, s.height) / max(s.width, s.height) for s in (*data.train, *data.val))
+    return bool(3 * pixels * processes < _CACHE_SHARE_OF_MEMORY * psutil.virtual_memory().available)
+
+
+class Images(YOLODataset):
+    weather: LiveWeather | None = None
+
+    def __init__(
+        self, data: TrainingData, split: str, settings: Any, *, batch: int, stride: int, stretch: bool
+    ) -> None:
+        """`stretch` makes every image square, as RT-DETR expects."""
+        training = split == "train"
+        self.samples = {str(sample.path): sample for sample in (data.train if training else data.val)}
+        self.weathered = {path for path, sample in self.samples.items() if data.is_weathered(sample)}
+        self.class_ids = {name: id for id, name in enumerate(data.classes)}
+        self.stretch = stretch
+        settings = copy(settings)
+        settings.deterministic = False  # only silences a warning about the memory cache, which does not affect results
+        super().__init__(
+            img_path=str(data.root),
+            imgsz=settings.imgsz,
+            batch_size=batch,
+            augment=training,
+            hyp=settings,
+            rect=not stretch and (settings.rect or not training),
+            cache=settings.cache or None,
+            single_cls=settings.single_cls,
+            classes=settings.classes,
+            stride=stride,
+            pad=0.0 if training else 0.5,
+            data={},
+        )
+
+    def get_img_files(self, img_path: str) -> list[str]:
+        return list(self.samples)
+
+    def get_labels(self) -> list[dict[str, Any]]:
+        return [self._label(sample) for sample in self.samples.values()]
+
+    def _label(self, sample: Sample) -> dict[str, Any]:
+        objects = [box for box in sample.boxes if not box.ignore]
+        rows = [((b.x0 + b.x1) / 2, (b.y0 + b.y1) / 2, b.x1 - b.x0, b.y1 - b.y0) for b in objects]
+        return {
+            "im_file": sample.path,
+            "shape": (sample.height, sample.width),
+            "cls": np.array([self.class_ids[box.label] for box in objects], np.float32).reshape(-1, 1),
+            "bboxes": (np.reshape(rows, (-1, 4)) / ([sample.width, sample.height] * 2)).astype(np.float32),
+            "segments": [],
+            "keypoints": None,
+            "normalized": True,
+            "bbox_format": "xywh",
+        }
+
+    def check_cache_ram(self, safety_margin: float = 0) -> bool:
+        return True  # decided beforehand, without decoding a sample of the images
+
+    def load_image(self, i: int, *_: object) -> tuple[Pixels, tuple[int, int], tuple[int, ...]]:
+        sample, image = self.samples[self.im_files[i]], self.ims[i]
+        if image is None:
+            image = self._decode(sample)
+            if self.augment and self.cache != "ram":  # without a cache, mosaics are made of the latest images
+                self.ims[i] = image
+                self.buffer.append(i)
+                if len(self.buffer) > max(self.max_buffer_length, 1):
+                    self.ims[self.buffer.pop(0)] = None
+        return image, (sample.height, sample.width), image.shape[:2]
+
+    def _decode(self, sample: Sample) -> Pixels:
+        scale = self.imgsz / max(sample.width, sample.height)
+        size = [
+            self.imgsz if self.stretch else min(ceil(side * scale), self.imgsz)
+            for side in (sample.width, sample.height)
+        ]
+        try:
+            # Linear, though it aliases, since Ultralytics' prediction resizes so.
+            resized = cv2.resize(load(sample), size, interpolation=cv2.INTER_LINEAR)
+        except ImageError as error:
+            raise WeathersynError(f"{sample.path}: {error}") from None
+        return np.asarray(cv2.cvtColor(resized, cv2.COLOR_RGB2BGR, dst=resized))
+
+    def get_image_and_label(self, index: int) -> dict[str, Any]:
+        """Mosaic calls this for each of its tiles, so every tile has weather of its own."""
+        label: dict[str, Any] = super().get_image_and_label(index)
+        path = self.im_files[index]
+        if self.weather and path not in self.weathered:
+            label["img"] = self.weather(label["img"])
+        label["img"] = _hide_ignore_regions(label["img"], self.samples[path])
+        return label
+
+
+def _hide_ignore_regions(image: Pixels, sample: Sample) -> Pixels:
+    """Paint them the padding's grey, except under real boxes, so that what they hold is not learned as background."""
+    if not any(box.ignore for box in sample.boxes):
+        return image
+    x, y = image.shape[1] / sample.width, image.shape[0] / sample.height
+
+    def area(box: Box) -> tuple[slice, slice]:
+        return slice(int(box.y0 * y), ceil(box.y1 * y)), slice(int(box.x0 * x), ceil(box.x1 * x))
+
+    painted = image.copy()
+    for box in sorted(sample.boxes, key=lambda box: not box.ignore):
+        painted[area(box)] = PADDING_GREY if box.ignore else image[area(box)]
+    return painted

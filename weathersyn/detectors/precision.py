@@ -1,0 +1,54 @@
+"""Running a network in 16 bits where the hardware is fast at it, with box coordinates and the loss kept in 32."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+
+def fast_dtype(device: torch.device) -> torch.dtype:
+    """Emulated bf16 is slower than fp32, so it is used only where the processor has it."""
+    if device.type == "cuda":
+        return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
+    has_bf16 = device.type == "cpu" and torch.backends.mkldnn.is_available() and torch.cpu._is_avx512_bf16_supported()
+    return torch.bfloat16 if has_bf16 else torch.float32
+
+
+def run_in(model: Any, dtype: torch.dtype, device: torch.device) -> None:
+    """Make this one model object compute in `dtype`. It cannot be pickled or copied afterwards."""
+    if dtype == torch.float32:
+        return
+    head, predict = model.model[-1], model.predict
+
+    def fast_predict(images: Tensor, *arguments: Any, **options: Any) -> Any:
+        # Each weight is used once a pass, so the cache of casts gains nothing, and a CUDA graph cannot hold it.
+        with torch.autocast(device.type, dtype, cache_enabled=False):
+            return _widened(predict(images, *arguments, **options))
+
+    def in_fp32(function: Callable[..., Any]) -> Callable[..., Any]:
+        def widened(*arguments: Any) -> Any:
+            with torch.autocast(device.type, enabled=False):
+                return function(*_widened(arguments))
+
+        return widened
+
+    model.predict = fast_predict
+    # bf16 has 8 significant bits: a corner at 600 px would be off by up to 2.
+    decoder = "_inference" if hasattr(head, "_inference") else "forward"
+    setattr(head, decoder, in_fp32(getattr(head, decoder)))
+
+
+def _widened(value: Any) -> Any:
+    if isinstance(value, Tensor):
+        return value.float() if value.is_floating_point() else value
+    if isinstance(value, list | tuple):
+        return type(value)(map(_widened, value))
+    if isinstance(value, dict):
+        # Of the feature maps, only the shapes and the type are used: to lay out the anchors.
+        return {key: list(map(_shape_only, item)) if key == "feats" else _widened(item) for key, item in value.items()}
+    return value
+
+
+def _shape_only(features: Tensor) -> Tensor:
+    return features.new_empty((), dtype=torch.float32).expand(features.shape)

@@ -1,0 +1,49 @@
+"""A run's folder: what it was asked to do, and whether that is new, interrupted or done."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from weathersyn.errors import WeathersynError
+from weathersyn.output import locked
+
+RUN_FILE = "run.json"
+# These change how fast a run goes or where its files are, so a resumed run may differ in them.
+_FREE_SETTINGS = ("device", "workers", "cache", "data", "model", "plots", "save_period", "compile", "channels_last")
+
+
+@contextmanager
+def opened(out: Path, request: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """Yield the run's record: a new one, or the one that the same request left here earlier."""
+    path, request = out / RUN_FILE, json.loads(json.dumps(request))
+    if not path.is_file() and out.exists() and (out.is_file() or any(out.glob("[!.]*"))):
+        raise WeathersynError(f"{out} holds something other than a weathersyn run; choose a new or empty folder")
+    out.mkdir(parents=True, exist_ok=True)
+    with locked(out, out / ".lock"):
+        try:
+            record = json.loads(path.read_bytes()) if path.is_file() else request
+            changes = list(_changes(record, request))
+        except (ValueError, LookupError, TypeError):
+            raise WeathersynError(f"{path} is not a weathersyn run's record; choose another folder") from None
+        if changes and (out / "weights" / "last.pt").exists():
+            raise WeathersynError(
+                f"{out} holds a run that differs in {', '.join(changes)}. Choose another folder; "
+                f"--weights {out} starts from that run"
+            )
+        yield request if changes else record
+
+
+def _changes(old: dict[str, Any], new: dict[str, Any]) -> Iterator[str]:
+    yield from (key for key in ("network", "weights_sha256", "weather", "data_sha256") if old[key] != new[key])
+    for key, value in new["settings"].items():
+        if key not in _FREE_SETTINGS and old["settings"].get(key, value) != value:
+            yield f"{key} ({old['settings'][key]}, not {value})"
+
+
+def write_record(out: Path, record: dict[str, Any]) -> None:
+    draft = out / f".{RUN_FILE}.draft"
+    draft.write_text(json.dumps(record, indent=1, ensure_ascii=False), "utf-8")
+    os.replace(draft, out / RUN_FILE)

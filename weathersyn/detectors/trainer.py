@@ -1,0 +1,157 @@
+"""Ultralytics' training loop, with our data, networks, precision and checkpoints."""
+
+from collections.abc import Callable
+from copy import copy
+from dataclasses import dataclass
+from typing import Any
+
+import joblib
+import torch
+from tqdm import tqdm
+from ultralytics.data import build_dataloader
+from ultralytics.models.rtdetr import RTDETRValidator
+from ultralytics.models.yolo.detect import DetectionTrainer, DetectionValidator
+from ultralytics.utils import DEFAULT_CFG, RANK
+from ultralytics.utils.torch_utils import init_seeds, unwrap_model
+
+from weathersyn.detectors.checkpoints import is_detr
+from weathersyn.detectors.data import TrainingData
+from weathersyn.detectors.graphs import GraphedForward
+from weathersyn.detectors.loader import Images
+from weathersyn.detectors.precision import fast_dtype, run_in
+from weathersyn.detectors.saving import Saver
+from weathersyn.detectors.weather import LiveWeather
+from weathersyn.errors import WeathersynError
+from weathersyn.seeds import derive_seed
+
+_VAL_WORKERS = 4
+
+
+@dataclass
+class Job:
+    """Everything beyond Ultralytics' settings."""
+
+    data: TrainingData
+    model: Any
+    weather: LiveWeather | None
+    amp: bool | str
+    record: dict[str, Any]
+    """Stored in each checkpoint."""
+    resumed: dict[str, Any] | None
+    say: Callable[[str], None] | None
+
+
+class Trainer(DetectionTrainer):
+    def __init__(self, cfg: Any = DEFAULT_CFG, overrides: Any = None, _callbacks: Any = None) -> None:
+        # The job travels among the callbacks, which is what Ultralytics passes on to the process of each further GPU.
+        self.job: Job = _callbacks["job"][0]
+        super().__init__(cfg, overrides, _callbacks)
+        self._say = (RANK <= 0 and self.job.say) or (lambda text: None)
+        if self.device.type == "cpu":  # Ultralytics has just left a core idle, and on two cores that is half of them
+            torch.set_num_threads(joblib.cpu_count(only_physical_cores=joblib.cpu_count() > 2))
+
+    def run_callbacks(self, event: str) -> None:
+        """Only our own methods. The registered callbacks report to Ultralytics and to every tracker installed."""
+        getattr(self, event, lambda: None)()
+
+    def check_resume(self, overrides: dict[str, Any]) -> None:
+        self.resume = True  # or a start on several GPUs would delete the run's folder
+
+    def get_dataset(self) -> dict[str, Any]:
+        names = self.job.model.names
+        return {"train": "train", "val": "val", "names": names, "nc": len(names), "channels": 3}
+
+    def setup_model(self) -> None:
+        self.model = self.job.model
+        if self.device.type == "cpu" and self.args.channels_last is not False:
+            self.model.to(memory_format=torch.channels_last)
+
+    def build_dataset(self, img_path: str, mode: str = "train", batch: int = 16) -> Images:
+        return Images(
+            self.job.data, mode, self.args, batch=batch, stride=self.stride, stretch=is_detr(self.job.model.yaml)
+        )
+
+    def get_dataloader(self, dataset_path: str, batch_size: int = 16, rank: int = 0, mode: str = "train") -> Any:
+        if mode == "train":
+            return super().get_dataloader(dataset_path, batch_size, rank, mode)
+        dataset, workers = self.build_dataset(dataset_path, mode, batch_size), min(self.args.workers, _VAL_WORKERS)
+        return build_dataloader(dataset, batch_size, workers, shuffle=False, rank=rank, device=self.device)
+
+    def get_validator(self) -> Any:
+        kind = RTDETRValidator if is_detr(self.job.model.yaml) else DetectionValidator
+        return kind(self.test_loader, save_dir=self.save_dir, args=copy(self.args))
+
+    def preprocess_batch(self, batch: dict[str, Any]) -> dict[str, Any]:
+        if self.args.channels_last is not False:  # while the pixels are still bytes
+            batch["img"] = batch["img"].to(self.device, non_blocking=True).contiguous(memory_format=torch.channels_last)
+        return super().preprocess_batch(batch)  # type: ignore[no-any-return]
+
+    def resume_training(self, ckpt: None) -> None:
+        """Called once the model, its moving average and the optimiser exist."""
+        asked = {"bf16": torch.bfloat16, "fp16": torch.float16, "fp32": torch.float32, False: torch.float32}
+        self.dtype = asked.get(self.job.amp) or fast_dtype(self.device)
+        # Ultralytics' own `amp` stays off: it downloads a model to test it, and refuses bf16 on a CPU.
+        self.scaler = torch.amp.GradScaler(self.device.type, enabled=self.dtype == torch.float16)
+        self.saver = Saver(self, self.job.record)
+        model = unwrap_model(self.model)
+        if self.job.resumed:
+            self.saver.restore(self.job.resumed)
+            self._catch_up(model)
+            if RANK <= 0:
+                self.csv.write_text(self.job.resumed["results"])
+        for network in (model, self.ema.ema):
+            run_in(network, self.dtype, self.device)
+        fixed_shapes = not (self.args.multi_scale or self.args.rect or is_detr(model.yaml))
+        if self.device.type == "cuda" and self.world_size == 1 and fixed_shapes and not self.args.compile:
+            model.predict = GraphedForward(model, model.predict)
+
+    def _catch_up(self, model: Any) -> None:
+        """Keep a resumed run from drawing its first epochs' batches again, and restarting a loss schedule."""
+        seed = derive_seed(self.args.seed, RANK, self.start_epoch) % 2**32
+        init_seeds(seed, self.args.deterministic)
+        self.train_loader.generator.manual_seed(seed)
+        model.criterion = model.init_criterion()
+        for _ in range(self.start_epoch if hasattr(model.criterion, "update") else 0):
+            model.criterion.update()
+
+    def on_train_start(self) -> None:
+        self.train_time_start -= self.job.resumed["seconds"] if self.job.resumed else 0
+        where = torch.cuda.get_device_name(self.device) if self.device.type == "cuda" else self.device.type.upper()
+        self._say(
+            f"Training on {where} in {str(self.dtype).removeprefix('torch.')}, with {type(self.optimizer).__name__}."
+        )
+
+    def on_train_epoch_start(self) -> None:
+        weather, images = self.job.weather, self.train_loader.dataset
+        if weather and self.epoch + 1 >= weather.first_epoch and not images.weather:
+            images.weather = weather
+            self.train_loader.reset()  # workers hold their own copies of the dataset
+        quiet = RANK > 0 or not self.job.say
+        label = f"epoch {self.epoch + 1}/{self.epochs}"
+        self._bar = tqdm(desc=label, total=len(self.train_loader), unit=" batches", leave=False, delay=2, disable=quiet)
+
+    def on_train_batch_end(self) -> None:
+        self._bar.update()
+
+    def on_train_epoch_end(self) -> None:
+        self._bar.close()
+
+    def _handle_nan_recovery(self, epoch: int) -> bool:
+        """Ultralytics would retry the same settings, and then save what it has with the NaNs set to zero."""
+        if not all(torch.isfinite(loss) for loss in self.tloss.values()) and self.dtype != torch.float16:
+            raise WeathersynError(f"the loss is not finite in epoch {epoch + 1}; lower lr0, or try --set amp=false")
+        return False
+
+    def scores(self) -> dict[str, float]:
+        return {"map50": self.metrics["metrics/mAP50(B)"], "map": self.metrics["metrics/mAP50-95(B)"]}
+
+    def save_model(self) -> bool:
+        self.saver.after_epoch()
+        scores, loss = self.scores(), float(sum(self.tloss.values()))
+        summary = f"loss {loss:.3f}, val mAP50 {100 * scores['map50']:.1f}, mAP50-95 {100 * scores['map']:.1f}"
+        weather = ", with weather" if self.train_loader.dataset.weather else ""
+        self._say(f"epoch {self.epoch + 1}/{self.epochs}: {summary}{weather}")
+        return True
+
+    def final_eval(self) -> None:
+        """The best epoch's scores are known already."""
