@@ -1,6 +1,7 @@
 """Small datasets for tests, written by hand to the patterns of real ones."""
 
 import json
+import zlib
 from hashlib import sha256
 
 import cv2
@@ -26,6 +27,18 @@ def put(path, content, **options):
     else:
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
     return path
+
+
+def put_images(root, *names):
+    """A different picture under each name."""
+    for name in names:
+        put(root / name, picture(zlib.crc32(name.encode())))
+
+
+def exif(orientation):
+    tags = Image.Exif()
+    tags[0x0112] = orientation
+    return tags
 
 
 def voc_xml(boxes, size=(96, 64), extra=""):
@@ -61,6 +74,14 @@ def street(root, count, first=0, boxes=(("person", 10, 8, 30, 56), ("car", 40, 3
 
 def corners(sample, digits=2):
     return [(box.label, *(round(value, digits) for value in box.key[1:5])) for box in sample.boxes]
+
+
+def boxes_by_image(dataset):
+    return {sample.name: corners(sample) for sample in dataset.samples}
+
+
+def splits_by_image(dataset):
+    return {sample.name: sample.split for sample in dataset.samples}
 
 
 def json_lines(path):

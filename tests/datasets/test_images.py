@@ -4,16 +4,10 @@ import numpy as np
 import pytest
 from PIL import Image, ImageOps
 
-from tests.helpers import picture, put
+from tests.helpers import exif, picture, put
 from weathersyn import read_dataset
 from weathersyn.datasets.images import ImageError, decode_small, load, read_bytes, read_header
 from weathersyn.datasets.model import Sample
-
-
-def exif(orientation):
-    tags = Image.Exif()
-    tags[0x0112] = orientation
-    return tags
 
 
 @pytest.mark.parametrize("suffix", ["jpg", "png", "webp", "tiff"])

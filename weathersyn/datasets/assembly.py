@@ -6,13 +6,13 @@ from math import inf
 from pathlib import Path
 
 from weathersyn.datasets.boxes import cleaned, onto_real_size, scaled
-from weathersyn.datasets.formats.base import Entry, Format, Labels
+from weathersyn.datasets.formats.base import Entry, Format, LabelError, Labels
 from weathersyn.datasets.images import ImageError, read_header
-from weathersyn.datasets.layout import fold, folder_of, printable, roboflow_family, split_named_in
+from weathersyn.datasets.layout import fold, folder_of, printable, roboflow_family, split_named_in, stem_of
 from weathersyn.datasets.model import ANY_CLASS, Dataset, Problem, Sample
-from weathersyn.datasets.pairing import CERTAIN, ImageIndex
+from weathersyn.datasets.pairing import Fit, ImageIndex, Mention
 from weathersyn.errors import WeathersynError
-from weathersyn.splits import SPLITS, Split
+from weathersyn.splits import SPLITS
 
 
 def assemble(format: Format, labels: Labels, image_root: Path) -> Dataset:
@@ -28,6 +28,8 @@ def assemble(format: Format, labels: Labels, image_root: Path) -> Dataset:
         found = (_with_image(name, paired[name], labels, f"{image_root}/{name}") for name in sorted(paired))
     else:
         advice = "no image was found, so this is what the labels list; give their folder with --images"
+        if labels.images.names:
+            advice += f". They name '{entries[0].image}', while the images have names like '{labels.images.names[0]}'"
         problems.append(Problem("no images", advice, "."))
         found = (_without_image(entry, format, problems) for entry in unpaired)
     samples = [sample for sample in found if sample]
@@ -37,8 +39,15 @@ def assemble(format: Format, labels: Labels, image_root: Path) -> Dataset:
     return Dataset(format.name, classes, samples, problems)
 
 
-def _label_split(entry: Entry, format: Format) -> Split | None:
-    return split_named_in(folder_of(entry.file) if format.file_per_image else entry.file)
+def _mention(entry: Entry, format: Format, index: ImageIndex) -> Mention:
+    if not format.signatures:  # the entry is the image itself
+        return Mention(entry.image, "")
+    folder, hints = folder_of(entry.file), format.usual_folder
+    if format.file_per_image:
+        return Mention(entry.image, folder, hints, split_named_in(folder), entry.split, is_stem=True)
+    if not index.has_stem(stem := stem_of(entry.file)):  # `day.json` may label the folder `day`
+        hints = f"{hints}/{stem}"
+    return Mention(entry.image, folder, hints, split_named_in(entry.file), entry.split)
 
 
 def _leave_out(entry: Entry, problems: list[Problem], kind: str, reason: str, line: int | None = None) -> None:
@@ -48,22 +57,12 @@ def _leave_out(entry: Entry, problems: list[Problem], kind: str, reason: str, li
 def _pair(
     entries: list[Entry], index: ImageIndex, format: Format, problems: list[Problem]
 ) -> tuple[dict[str, Entry], list[Entry]]:
-    matches = []
-    folder_fits: dict[str, int] = {}
-    for entry in entries:
-        label_split = _label_split(entry, format)
-        entry.split = entry.split or label_split
-        names, fit = index.find(entry.image, folder_of(entry.file), label_split)
-        matches.append((names, fit))
-        if len(names) == 1 and fit != CERTAIN:
-            folder, by_place = folder_of(names[0]), fit - fit % 2
-            folder_fits[folder] = max(by_place, folder_fits.get(folder, by_place))
+    mentions = [_mention(entry, format, index) for entry in entries]
     paired: dict[str, Entry] = {}
-    fits: dict[str, int] = {}
+    fits: dict[str, Fit] = {}
     unpaired = []
-    for entry, (names, fit) in zip(entries, matches, strict=True):
-        if not fit % 2:  # by its stem alone, a label cannot claim an image in a folder that has closer labels
-            names = [name for name in names if fit >= folder_fits.get(folder_of(name), fit)]
+    for entry, mention, (names, fit, _) in zip(entries, mentions, index.match(mentions), strict=True):
+        entry.split = entry.split or mention.split
         if len(names) > 1:
             raise WeathersynError(
                 f"{entry.file}: '{entry.image}' could be {names[0]} or {names[1]}; "
@@ -78,6 +77,9 @@ def _pair(
             fits[name] = fit
         elif _same_boxes(rival, entry):
             _keep_on_test_side(name, rival, entry, problems)
+        elif (rival.file, rival.image) == (entry.file, entry.image):
+            rival.boxes += entry.boxes
+            rival.fault = LabelError(f"lists '{entry.image}' twice, with different boxes")
         elif fit == fits[name] or _same_name(rival, entry, format):
             raise WeathersynError(
                 f"{rival.file} and {entry.file} give different boxes for {name}; "
@@ -113,7 +115,7 @@ def _add_unlabelled(paired: dict[str, Entry], format: Format, labels: Labels) ->
     for name in labels.images.names:
         if name in paired:
             continue
-        if format.skips_empty_files and folder_of(name) in labelled_folders:
+        if format.skips_empty_files and not labels.is_one_file and folder_of(name) in labelled_folders:
             paired[name] = Entry(name, name, [])
             labels.problems.append(
                 Problem("no label file", "has no label file; kept as an image without objects", name)

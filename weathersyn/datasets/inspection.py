@@ -88,7 +88,7 @@ def _report_related(data: Dataset, decode: bool, workers: int | None, progress: 
     copies = families(data.samples, duplicate_pairs(fingerprints), by_group=False)
     for relation, related in (("picture", copies), ("group", families(data.samples))):
         for family in (family for family in related if len(family) > 1):
-            keeper = max(family, key=lambda sample: SPLITS.index(sample.split or "train"))
+            keeper = max(family, key=lambda sample: (None, *SPLITS).index(sample.split))
             for sample in family:
                 crosses = sample.split != keeper.split and sample.split is not None
                 if relation == "group":

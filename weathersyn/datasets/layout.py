@@ -13,10 +13,11 @@ IMAGE_SUFFIXES = (".jpg", ".jpeg", ".jfif", ".png", ".webp", ".bmp", ".tif", ".t
 
 IMAGE_FOLDER = re.compile(r"(jpeg)?images?|imgs?|image_2|pictures|photos|frames|leftimg8bit", re.I)
 LABEL_FOLDER = re.compile(
-    r"labels?|label_2|ann?otations?(_xml)?|anns?|xmls?|ground_?truth|gt|gtbboxcitypersons|.*_pascal_voc|.*_yolo_darknet",
+    r"labels?|label_2|ann?otations?(_xml)?|anns?|xmls?|ground_?truth|gt|gtbboxcitypersons"
+    r"|.*_pascal_voc|.*_yolo_darknet|detrac-.*-annotations-xml.*",
     re.I,
 )
-_SPLIT_WORD = re.compile(
+SPLIT_WORD = re.compile(
     r"(?<![a-z])(?:(?P<train>train(?:ing|val)?)|(?P<val>val(?:id|idation)?)|(?P<test>test(?:ing)?))(?![a-z])"
 )
 
@@ -69,7 +70,7 @@ def printable(name: str) -> str:
 def split_named_in(path: str) -> Split | None:
     """The split that the innermost part of `path` names, as in `valid/`, `train2017/` or `det_val.json`."""
     for part in reversed(path.lower().split("/")):
-        named = {match.lastgroup for match in _SPLIT_WORD.finditer(part)}
+        named = {match.lastgroup for match in SPLIT_WORD.finditer(part)}
         if len(named) == 1:
             return named.pop()  # type: ignore[return-value]
     return None

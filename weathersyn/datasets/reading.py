@@ -1,22 +1,24 @@
 """Reading a dataset from wherever its user points: a folder, a label file, an image or a zip."""
 
+import re
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from weathersyn.datasets.archives import unpack
+from weathersyn.datasets.archives import count_images, unpack
 from weathersyn.datasets.assembly import assemble
 from weathersyn.datasets.formats.base import Labels
 from weathersyn.datasets.formats.yolo_config import CONFIG_SUFFIXES, data_root
-from weathersyn.datasets.layout import IMAGE_FOLDER, LABEL_FOLDER, is_image, list_files, split_named_in
-from weathersyn.datasets.model import Dataset
+from weathersyn.datasets.layout import IMAGE_FOLDER, LABEL_FOLDER, folder_of, is_image, list_files, split_named_in
+from weathersyn.datasets.model import Dataset, Problem
 from weathersyn.datasets.pairing import ImageIndex
 from weathersyn.datasets.recognition import recognise
 from weathersyn.errors import WeathersynError
 from weathersyn.splits import SPLITS
 
 Location = str | PathLike[str]
+_LABEL_FOLDER_DEPTH = 3
 
 
 def read_dataset(
@@ -38,7 +40,17 @@ def read_dataset(
     image_root, image_names = _find_images(root, files, image_folder, unpacked)
     index = ImageIndex(image_names)
     found, label_files = recognise(root, label_files, index, format or ("yolo" if config and path.is_file() else None))
-    labels = Labels(root, label_files, files, index, image_root, frame_step, config)
+    is_one_file = path.is_file() and not (config or is_image(path.name))
+    is_unlabelled = found.name == "images" and format is None
+    if is_unlabelled and is_one_file:
+        raise WeathersynError(f"{source}: not a label file that weathersyn recognises; name the dataset's folder")
+    if is_unlabelled and not image_folder and _split_archives(files) and image_root != root:
+        root, files = image_root, list_files(image_root)  # the zips may hold their own labels
+        found, label_files = recognise(root, files, index, None)
+    labels = Labels(root, label_files, files, index, image_root, frame_step, config, is_one_file)
+    if is_unlabelled and path.is_dir() and (beside := _labels_beside(path)):
+        advice = f"only images were read; for the labels in {beside}, name {beside.parent}"
+        labels.problems.append(Problem("labels not read", advice, "."))
     dataset = assemble(found, labels, image_root)
     if not dataset.samples:
         cause = next((f": {problem}" for problem in dataset.problems if problem.images), "")
@@ -53,7 +65,7 @@ def _opened(path: Path, unpacked: list[Any]) -> Path:
     if not path.exists():
         raise WeathersynError(f"{path}: no such file or folder")
     if path.is_file() and path.suffix.lower() == ".zip":
-        return unpack(path, _temporary_folder(unpacked) / path.stem)
+        return unpack(path, _temporary_folder(unpacked) / path.name)
     return path.resolve() if path.is_dir() else path.parent.resolve() / path.name
 
 
@@ -70,12 +82,7 @@ def _locate(path: Path, format: str | None) -> tuple[Path, list[str], list[str],
         root = data_root(path)
         files = list_files(root, skip_results=True)
         return root, files, files, path
-    root = folder = path if path.is_dir() else path.parent
-    for inner in (folder, folder.parent):  # `annotations/` and `labels/train/` lie beside their images
-        if LABEL_FOLDER.fullmatch(inner.name) and (inner == folder or split_named_in(path.name)):
-            root = inner.parent
-    if root != folder and path.is_dir() and any(map(is_image, list_files(folder))):
-        root = folder
+    root = _root_around(path)
     files = list_files(root, skip_results=root != path)
     chosen = path.relative_to(root).as_posix()
     label_files = [name for name in files if chosen in (".", name) or name.startswith(f"{chosen}/")]
@@ -85,19 +92,64 @@ def _locate(path: Path, format: str | None) -> tuple[Path, list[str], list[str],
     return root, files, label_files, None
 
 
+def _root_around(path: Path) -> Path:
+    """`annotations/`, `labels/train/` and `labels/det_20/det_val.json` lie beside their images."""
+    folder = path if path.is_dir() else path.parent
+    for depth, inner in enumerate([folder, *folder.parents][:_LABEL_FOLDER_DEPTH]):
+        if not LABEL_FOLDER.fullmatch(inner.name):
+            continue
+        if depth == 0 or (depth == 1 and split_named_in(path.name)) or _folders_in(inner.parent, IMAGE_FOLDER):
+            return folder if (depth or path.is_dir()) and _has_own_images(folder) else inner.parent
+    return folder
+
+
+def _has_own_images(label_folder: Path) -> bool:
+    """Images beside label files or in an `images` folder, that is. Others are masks, as in COCO and BDD100K."""
+    files = list_files(label_folder)
+    image_folders = {folder_of(name) for name in files if is_image(name)}
+    return any(folder_of(name) in image_folders for name in files if not is_image(name)) or any(
+        IMAGE_FOLDER.fullmatch(part) for folder in image_folders for part in folder.split("/")
+    )
+
+
+def _folders_in(folder: Path, named: re.Pattern[str]) -> list[Path]:
+    try:
+        return sorted(entry for entry in folder.iterdir() if named.fullmatch(entry.name) and entry.is_dir())
+    except PermissionError:  # above the dataset, on a shared machine
+        return []
+
+
+def _labels_beside(folder: Path) -> Path | None:
+    inners = (inner for inner in (folder, folder.parent) if IMAGE_FOLDER.fullmatch(inner.name))
+    return next((labels for inner in inners for labels in _folders_in(inner.parent, LABEL_FOLDER)), None)
+
+
+def _split_archives(files: list[str]) -> list[str]:
+    return [name for name in files if name.lower().endswith(".zip") and split_named_in(name)]
+
+
 def _find_images(root: Path, files: list[str], given: list[Path], unpacked: list[Any]) -> tuple[Path, list[str]]:
     def images_in(folder: Path) -> tuple[Path, list[str]]:
         return folder, list(filter(is_image, files if folder == root else list_files(folder)))
 
     if given:
         return images_in(given[0])
-    if any(map(is_image, files)):
-        return images_in(root)
-    archives = [name for name in files if name.lower().endswith(".zip") and split_named_in(name)]
-    if archives:  # BGVP ships a zip for each split
+    _, loose = images_in(root)
+    archives = _split_archives(files)
+    # BGVP ships a zip for each split. Loose images are then a README's pictures, or the zips' content.
+    if archives and len(loose) < _zipped_images(root, archives, strict=not loose):
         folder = _temporary_folder(unpacked)
         for name in archives:
             unpack(root / name, folder / name[: -len(".zip")])
         return images_in(folder)
-    beside = [entry for entry in root.parent.iterdir() if IMAGE_FOLDER.fullmatch(entry.name) and entry.is_dir()]
-    return images_in(beside[0] if len(beside) == 1 else root)
+    beside = [] if loose else _folders_in(root.parent, IMAGE_FOLDER)
+    return images_in(beside[0]) if len(beside) == 1 else (root, loose)
+
+
+def _zipped_images(root: Path, archives: list[str], strict: bool) -> int:
+    try:
+        return sum(count_images(root / name) for name in archives)
+    except WeathersynError:
+        if strict:
+            raise
+        return 0  # a broken download beside its unpacked successor

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from weathersyn.datasets.formats import FORMATS
 from weathersyn.datasets.formats.base import Format
-from weathersyn.datasets.layout import fold, folder_of, stem_of
+from weathersyn.datasets.layout import LABEL_FOLDER, fold, folder_of, stem_of
 from weathersyn.datasets.pairing import ImageIndex
 from weathersyn.errors import WeathersynError, unknown
 
@@ -43,6 +43,8 @@ def recognise(root: Path, files: list[str], images: ImageIndex, wanted: str | No
             f"{root} can be read as {readings}; choose with --format, or name the label file or folder"
         )
     if wanted is None and not claims:
+        if strays and all(name.lower().endswith(".txt") and not _head(root / name).strip() for name in strays):
+            return FORMATS["yolo"], sorted(strays)  # of images without objects
         if strays:
             raise WeathersynError(
                 f"{root / strays[0]}: not in a label format that weathersyn recognises; name one with --format "
@@ -54,10 +56,25 @@ def recognise(root: Path, files: list[str], images: ImageIndex, wanted: str | No
     # Empty and broken files have no signature, and must be read or reported all the same.
     unsure = [name for name in strays if name.lower().endswith(tuple(format.signatures))]
     if format.file_per_image and claimed:
-        claimed += (name for name in unsure if images.has_stem(stem_of(name)))
+        claimed += _lying_like_labels(root, unsure, images)
     if not (claimed or unsure):
         raise WeathersynError(f"{root} holds no {format.name} labels ({', '.join(format.signatures)} files)")
     return format, sorted(claimed or unsure)
+
+
+def _lying_like_labels(root: Path, names: list[str], images: ImageIndex) -> list[str]:
+    """Other files are named after the images too, such as KITTI's `calib/000001.txt`."""
+    image_folders = set(map(folder_of, images.names)) if names else set()
+    return [
+        name
+        for name in names
+        if images.has_stem(stem_of(name))
+        and (
+            folder_of(name) in image_folders
+            or any(map(LABEL_FOLDER.fullmatch, name.split("/")))
+            or not _head(root / name).strip()
+        )
+    ]
 
 
 def _may_be_labels(name: str, images: ImageIndex) -> bool:
@@ -67,15 +84,22 @@ def _may_be_labels(name: str, images: ImageIndex) -> bool:
 
 def _sniff(root: Path, names: list[str], suffix: str) -> dict[str, list[str]]:
     found = defaultdict(list)
-    for name in names[:: 1 + (len(names) - 1) // _SNIFFED_FILES] if names else []:
-        try:
-            with open(root / name, "rb") as file:
-                # Without its zero bytes a UTF-16 file is recognised too, and then refused for its encoding.
-                head = file.read(_SNIFFED_BYTES).replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe")
-        except OSError:
-            continue
+    step = 1 + len(names) // (_SNIFFED_FILES + 1)
+    for start in range(0, len(names), step):
+        # Most files may be empty, as where few images hold an object.
+        heads = ((name, _head(root / name)) for name in names[start : start + step])
+        name, head = next(((name, head) for name, head in heads if head.strip()), ("", b""))
         for format in FORMATS.values():
             if suffix in format.signatures and re.search(format.signatures[suffix], head):
                 found[format.name].append(name)
                 break
     return found
+
+
+def _head(path: Path) -> bytes:
+    try:
+        with open(path, "rb") as file:
+            # Without its zero bytes a UTF-16 file is recognised too, and then refused for its encoding.
+            return file.read(_SNIFFED_BYTES).replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe")
+    except OSError:
+        return b""

@@ -73,6 +73,8 @@ def keep_images_where(dataset: Dataset, where: Where) -> None:
             raise WeathersynError(unknown(f"value of '{key}'", wanted[0], sorted(present)[:30]))
     accepts = _accepts(where)
     keep_images(dataset, lambda sample: accepts(described(sample)), f"does not match the filter on {', '.join(where)}")
+    if not dataset.samples:
+        raise WeathersynError(f"no image has the wanted {' and '.join(where)} together")
 
 
 def keep_images(dataset: Dataset, wanted: Callable[[Sample], bool], reason: str) -> None:

@@ -3,12 +3,15 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 
+from weathersyn.datasets.layout import roboflow_family
 from weathersyn.datasets.model import Problem, Sample, left_out
 from weathersyn.seeds import derive_seed
 from weathersyn.splits import SPLITS, Split
 
 Family = list[Sample]
 """Samples that must share a split."""
+_RARE_BELOW = 0.2
+"""The share of the families that hold a class."""
 
 
 def families(samples: list[Sample], duplicates: Iterable[tuple[int, int]] = (), by_group: bool = True) -> list[Family]:
@@ -22,7 +25,10 @@ def families(samples: list[Sample], duplicates: Iterable[tuple[int, int]] = (), 
 
     first_of: dict[str, int] = {}
     grouped = [
-        (first_of.setdefault(sample.group, i), i) for i, sample in enumerate(samples) if by_group and sample.group
+        (first_of.setdefault(group, index), index)
+        for index, sample in enumerate(samples if by_group else [])
+        for group in (sample.group, roboflow_family(sample.name))
+        if group
     ]
     for a, b in (*grouped, *duplicates):
         parent[root(a)] = root(b)
@@ -58,26 +64,38 @@ def draw_splits(families: list[Family], shares: Mapping[Split, float], seed: int
     """Set the split of every sample, a whole family at a time.
 
     Families are lined up by their rarest class and dealt out in turn, each to the split that is furthest behind its
-    share. Every stretch of the line, and so every class, is then shared out evenly.
+    share. Every stretch of the line, and so every class, is then shared out evenly. A few families of unlike sizes
+    are too short a stretch for that, so for a rare class it also counts how far behind a split is in its boxes.
     """
     shares = {split: share / sum(shares.values()) for split, share in shares.items() if share > 0}
     contents = [Counter(box.label for s in family for box in s.boxes if not box.ignore) for family in families]
     families_with = Counter(label for content in contents for label in content)
 
+    rarest_of = [min(((families_with[label], label) for label in c), default=(len(families), "")) for c in contents]
+
     def place_in_line(index: int) -> tuple[object, ...]:
-        family, content = families[index], contents[index]
-        rarest = min(((families_with[label], label) for label in content), default=(len(families), ""))
+        family, content, rarest = families[index], contents[index], rarest_of[index]
         lot = min(derive_seed(seed, "split", sample.name) for sample in family)
         # Large families go first, while small ones remain to even things out. Coarse sizes leave room for chance.
         return -(len(family).bit_length() // 2), rarest, -(content[rarest[1]].bit_length() // 3), lot
 
+    def behind(counts: dict[Split, int], added: int) -> dict[Split, float]:
+        """How many such additions each split is short of its share."""
+        total = sum(counts.values()) + added
+        return {split: (share * total - counts[split]) / added for split, share in shares.items()}
+
     dealt: dict[Split, list[Family]] = {split: [] for split in shares}
-    counts = dict.fromkeys(shares, 0)
+    images = dict.fromkeys(shares, 0)
+    boxes = {label: dict.fromkeys(shares, 0) for label in families_with}
     for index in sorted(range(len(families)), key=place_in_line):
-        total = sum(counts.values()) + len(families[index])
-        split = max(shares, key=lambda split: shares[split] * total - counts[split])
+        need, (holders, label) = behind(images, len(families[index])), rarest_of[index]
+        if holders < _RARE_BELOW * len(families):
+            need = {split: need[split] + lack for split, lack in behind(boxes[label], contents[index][label]).items()}
+        split = max(need, key=need.__getitem__)
         dealt[split].append(families[index])
-        counts[split] += len(families[index])
+        images[split] += len(families[index])
+        for label, count in contents[index].items():
+            boxes[label][split] += count
     for split in reversed(SPLITS):
         richest = max(dealt.values(), key=len)
         if split in dealt and not dealt[split] and len(richest) > 1:

@@ -6,7 +6,7 @@ from weathersyn.datasets.formats.base import Entry, Format, Labels
 
 
 def read(labels: Labels) -> Iterator[Entry]:
-    return (Entry(name.rpartition("/")[2], name, []) for name in labels.images.names)
+    return (Entry(name, name, []) for name in labels.images.names)
 
 
 FORMAT = Format("images", {}, read, file_per_image=True)

@@ -45,6 +45,18 @@ class Entry(msgspec.Struct, gc=False):
     """Why the user's settings leave it out."""
 
 
+def read_label_file(path: str) -> bytes:
+    limit = MAX_JSON_BYTES if path.lower().endswith(".json") else MAX_OTHER_BYTES
+    try:
+        with open(path, "rb", buffering=0) as stream:
+            if stream.seek(0, 2) > limit:
+                raise WeathersynError(f"{path}: larger than the limit of {limit >> 20:,} MB")
+            stream.seek(0)
+            return stream.readall()
+    except OSError as error:
+        raise LabelError(f"cannot be read: {error.strerror}") from None
+
+
 @dataclass
 class Labels:
     """The label files of one dataset. A reader adds to `classes` and `problems`, and may set `listed`."""
@@ -57,21 +69,15 @@ class Labels:
     frame_step: int = 1
     config: Path | None = None
     """The YOLO configuration that the user named."""
+    is_one_file: bool = False
+    """Whether the user named a single label file, which says nothing about its neighbours' images."""
     classes: list[str] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
     listed: dict[str, Split] | None = None
     """The split of each image, where the dataset is a list of images and not all that its folders hold."""
 
     def read(self, file: str) -> bytes:
-        limit = MAX_JSON_BYTES if file.lower().endswith(".json") else MAX_OTHER_BYTES
-        try:
-            with open(f"{self.root}/{file}", "rb", buffering=0) as stream:
-                if stream.seek(0, 2) > limit:
-                    raise WeathersynError(f"{self.root / file}: larger than the limit of {limit >> 20:,} MB")
-                stream.seek(0)
-                return stream.readall()
-        except OSError as error:
-            raise LabelError(f"cannot be read: {error.strerror}") from None
+        return read_label_file(f"{self.root}/{file}")
 
     def each_image(self, parse: Callable[[bytes, str], Entry], files: list[str] | None = None) -> Iterator[Entry]:
         """Parse files that each describe one image. A faulty one costs only that image."""
@@ -107,3 +113,5 @@ class Format:
     """Whether its tools write no label file for an image without objects."""
     usual_size: tuple[int, int] = (0, 0)
     """The size of a benchmark's frames, for labels that state none and come without images."""
+    usual_folder: str = ""
+    """The folder of the labelled images, in a download that has others under the same names."""

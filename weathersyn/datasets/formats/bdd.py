@@ -2,12 +2,14 @@
 
 import sys
 from collections.abc import Iterator
+from functools import partial
 
 from msgspec import Struct, field
 
-from weathersyn.datasets.formats.base import Entry, Format, Labels
+from weathersyn.datasets.formats.base import Entry, Format, LabelError, Labels
 from weathersyn.datasets.formats.parsing import Flag, is_set, parse_json
-from weathersyn.datasets.model import Attributes, Box
+from weathersyn.datasets.layout import stem_of
+from weathersyn.datasets.model import Attributes, Box, Problem
 
 # The makers' own mapping, so that both generations of labels read alike.
 _RENAMED = {"person": "pedestrian", "bike": "bicycle", "motor": "motorcycle", "van": "car", "caravan": "car"}
@@ -52,19 +54,35 @@ class _Frame(Struct, gc=False):
 
 
 def read(labels: Labels) -> Iterator[Entry]:
-    return labels.each_set(_parse)
+    yield from labels.each_image(_parse_one, [file for file in labels.files if labels.images.has_stem(stem_of(file))])
+    lists = [file for file in labels.files if not labels.images.has_stem(stem_of(file))]
+    yield from labels.each_set(partial(_parse_many, labels), lists)
 
 
-def _parse(data: bytes, file: str) -> Iterator[Entry]:
+def _parse_one(data: bytes, file: str) -> Entry:
+    frames = _frames(data)
+    if len(frames) != 1:
+        raise LabelError(f"is named after one image, but holds {len(frames)} frames")
+    return _entry(frames[0], file)
+
+
+def _parse_many(labels: Labels, data: bytes, file: str) -> Iterator[Entry]:
+    entries = [_entry(frame, file) for frame in _frames(data)]
+    # The official download keeps lanes and drivable areas beside the boxes, about the same images.
+    if len(labels.files) > 1 and len(entries) > 1 and not any(entry.boxes or entry.group for entry in entries):
+        labels.problems.append(Problem("not a box", "holds no boxes, so it was not read", file))
+    else:
+        yield from entries
+
+
+def _frames(data: bytes) -> list[_Frame]:
     content: list[_Frame] | _Frame = parse_json(data, list[_Frame] | _Frame)  # type: ignore[arg-type]
     if isinstance(content, list):
-        frames = content
-    elif content.name:
-        content.labels = content.labels or [label for frame in content.frames or [] for label in frame.objects or []]
-        frames = [content]
-    else:
-        frames = content.frames or []
-    return (_entry(frame, file) for frame in frames)
+        return content
+    if not content.name:
+        return content.frames or []
+    content.labels = content.labels or [label for frame in content.frames or [] for label in frame.objects or []]
+    return [content]
 
 
 def _entry(frame: _Frame, file: str) -> Entry:
@@ -90,6 +108,5 @@ def _box(label: _Label, corners: _Corners) -> Box:
     return Box(name, corners.x1, corners.y1, corners.x2, corners.y2, ignore, attributes or None)
 
 
-FORMAT = Format(
-    "bdd", {".json": rb'"(box2d|videoName)"\s*:|"timeofday"[^\[]*"(timestamp|labels)"'}, read, usual_size=(1280, 720)
-)
+_SIGNATURE = rb'"(box2d|videoName)"\s*:|"timeofday"[^\[]{0,999}"(timestamp|labels)"|"timestamp"[\s:\d,]+"objects"'
+FORMAT = Format("bdd", {".json": _SIGNATURE}, read, usual_size=(1280, 720), usual_folder="100k")

@@ -87,9 +87,9 @@ def _parse(labels: Labels, data: bytes, file: str) -> Iterator[Entry]:
         except LabelError as fault:
             entry.fault = fault.with_traceback(None)
     # Roboflow lists a parent of all classes, without boxes. As a class it would shift every id.
-    parents = {category.supercategory for category in content.categories if category.supercategory != category.name}
-    ordered = sorted(names, key=lambda id: (isinstance(id, str), id))
-    labels.classes += (names[id] for id in ordered if id in used or names[id] not in parents)
+    parents = {category.supercategory for category in content.categories}
+    abstract = {_normal(c.id) for c in content.categories if c.name in parents and c.supercategory != c.name} - used
+    labels.classes += (names[id] for id in sorted(names.keys() - abstract, key=lambda id: (isinstance(id, str), id)))
     yield from entries.values()
 
 
@@ -141,7 +141,11 @@ def _polygon_bounds(segmentation: msgspec.Raw) -> tuple[float, ...]:
     return min(xs), min(ys), max(xs) - min(xs), max(ys) - min(ys)
 
 
-FORMAT = Format("coco", {".json": rb'"(images|annotations|categories)"\s*:\s*\[\s*[{\]]'}, read)
+# Label Studio's notes and Scalabel's settings list categories too, so those count only if they fill what is looked at.
+_SIGNATURE = (
+    rb'(?s)\A\s*\{(?=.*"(images|annotations)"\s*:\s*\[\s*[{\]]|(?=.{60000}).*"categories"\s*:\s*\[\s*\{[^{}]*"id")'
+)
+FORMAT = Format("coco", {".json": _SIGNATURE}, read)
 
 
 class _WrittenAnnotation(Struct, omit_defaults=True, gc=False):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
-from math import cos, radians, sin
+from math import cos, hypot, radians, sin
 from xml.etree.ElementTree import Element
 
 from weathersyn.datasets.formats.base import Entry, Format, LabelError, Labels
@@ -22,9 +22,13 @@ def _parse(labels: Labels, data: bytes, file: str) -> Iterator[Entry]:
     root = parse_xml(data)
     declared = [label for label in root.iterfind("meta//labels/label") if label.findtext("type") != "tag"]
     labels.classes += (label.findtext("name", "").strip() for label in declared)
+    tasks = [*root.iterfind("meta//task"), *root.iterfind("meta/job")]
+    videos = {task.findtext("id"): _video(task, file) for task in tasks if task.findtext("mode") == "interpolation"}
     for image in root.iterfind("image"):
         size = whole(image.get("width")), whole(image.get("height"))
         entry = Entry(image.get("name", ""), file, [], *size, split=split_named_in(image.get("subset", "")))
+        if video := videos.get(tasks[0].findtext("id") if len(tasks) == 1 else image.get("task_id")):
+            _place_in_video(entry, video, whole(image.get("id")), labels)
         for shape in image:
             if shape.tag == "tag":
                 entry.attributes.setdefault("tags", []).append(shape.get("label"))
@@ -33,20 +37,29 @@ def _parse(labels: Labels, data: bytes, file: str) -> Iterator[Entry]:
                 _add_shape(entry, shape, shape.get("label", ""), labels)
         yield entry
     if root.find("track") is not None:
-        yield from _frames(root, file, labels)
+        yield from _frames(root, tasks, file, labels)
 
 
-def _frames(root: Element, file: str, labels: Labels) -> Iterator[Entry]:
-    if len(root.findall("meta//task")) > 1:
+def _video(task: Element, file: str) -> str:
+    return f"{file}:{task.findtext('name') or task.findtext('id', '')}"
+
+
+def _place_in_video(entry: Entry, video: str, index: int, labels: Labels) -> None:
+    entry.group = entry.attributes["sequence"] = video
+    entry.skipped = labels.between_steps(index + 1)
+
+
+def _frames(root: Element, tasks: list[Element], file: str, labels: Labels) -> Iterator[Entry]:
+    if len(tasks) > 1:
         raise LabelError("holds several videos, whose frame numbers clash; export each task, or 'CVAT for images'")
     size = whole(root.findtext("meta//original_size/width")), whole(root.findtext("meta//original_size/height"))
-    video = f"{file}:{root.findtext('meta//task/name', '')}"
+    video = _video(tasks[0], file) if tasks else file
     frames: dict[int, Entry] = {}
 
     def frame(index: int) -> Entry:
         if index not in frames:
-            frames[index] = Entry(f"frame_{index:06d}", file, [], *size, group=video, attributes={"sequence": video})
-            frames[index].skipped = labels.between_steps(index + 1)
+            frames[index] = Entry(f"frame_{index:06d}", file, [], *size)
+            _place_in_video(frames[index], video, index, labels)
         return frames[index]
 
     first, last = whole(root.findtext("meta//start_frame")), whole(root.findtext("meta//stop_frame"))
@@ -96,10 +109,8 @@ def _bounds(shape: Element) -> tuple[float, float, float, float]:
         x0, y0, x1, y1 = numbers("xtl", "ytl", "xbr", "ybr")
         x, y, across, down = (x0 + x1) / 2, (y0 + y1) / 2, (x1 - x0) / 2, (y1 - y0) / 2
     if angle := radians(number(shape.get("rotation", "0"), "'rotation'") % 360):  # the upright box around a turned one
-        across, down = (
-            abs(across * cos(angle)) + abs(down * sin(angle)),
-            abs(across * sin(angle)) + abs(down * cos(angle)),
-        )
+        reach = hypot if shape.tag == "ellipse" else lambda a, b: abs(a) + abs(b)
+        across, down = reach(across * cos(angle), down * sin(angle)), reach(across * sin(angle), down * cos(angle))
     return x - across, y - down, x + across, y + down
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import partial
 
 from msgspec import Struct, field
 
@@ -22,16 +23,21 @@ class _Node(Struct):
     x1: float | None = None
     y1: float | None = None
     tags: list[str] = field(default_factory=list)
-    children: list["_Node"] = field(default_factory=list)
+    content: "list[_Node] | _Node | None" = field(default=None, name="children")
     imagewidth: int = 0
     imageheight: int = 0
 
+    @property
+    def children(self) -> "list[_Node]":
+        """The `seqlist` wrapper of older files holds its one child without a list."""
+        return [self.content] if isinstance(self.content, _Node) else self.content or []
+
 
 def read(labels: Labels) -> Iterator[Entry]:
-    return labels.each_image(_parse)
+    return labels.each_image(partial(_parse, labels.root.name))
 
 
-def _parse(data: bytes, file: str) -> Entry:
+def _parse(root_name: str, data: bytes, file: str) -> Entry:
     frame = parse_json(data, _Node)
     while frame.identity != "frame" and len(frame.children) == 1:  # older files wrap the frame
         frame = frame.children[0]
@@ -39,7 +45,7 @@ def _parse(data: bytes, file: str) -> Entry:
         raise LabelError('expected one object with "identity": "frame"')
     stem = stem_of(file)
     attributes: Attributes = {"city": stem.rpartition("_")[0] or stem}
-    attributes.update(("timeofday", part) for part in file.split("/") if part in ("day", "night"))
+    attributes.update(("timeofday", part) for part in (root_name, *file.split("/")) if part in ("day", "night"))
     if frame.tags:
         attributes["tags"] = frame.tags
     boxes = [_box(node) for node in frame.children if node.identity]

@@ -30,4 +30,10 @@ def _box(fields: list[str], line: int) -> Box:
     return Box(fields[0], x0, y0, x1, y1, False, attributes or None, line)
 
 
-FORMAT = Format("kitti", {".txt": rb"(?m)^[ \t]*[A-Za-z]\S*([ \t]+[-+\d.][-+\d.eE]*){14}"}, read, file_per_image=True)
+FORMAT = Format(
+    "kitti",
+    {".txt": rb"(?m)^[ \t]*[A-Za-z]\S*([ \t]+[-+\d.][-+\d.eE]*){14}"},
+    read,
+    file_per_image=True,
+    usual_folder="data_object_image_2",
+)

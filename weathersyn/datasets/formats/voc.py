@@ -7,15 +7,14 @@ from xml.etree.ElementTree import Element
 from xml.sax.saxutils import escape
 
 from weathersyn.datasets.formats.base import Entry, Format, LabelError, Labels
-from weathersyn.datasets.formats.parsing import element_lines, is_set, lines_of, number, parse_xml, whole
-from weathersyn.datasets.formats.yolo_config import read_names_file
-from weathersyn.datasets.layout import stem_of
+from weathersyn.datasets.formats.parsing import element_lines, is_set, number, parse_xml, whole
+from weathersyn.datasets.formats.yolo_config import read_lines, read_names_file
+from weathersyn.datasets.layout import fold, is_image, split_named_in, stem_of
 from weathersyn.datasets.model import Box, Problem, Sample, for_each_class
-from weathersyn.errors import WeathersynError
 from weathersyn.splits import SPLITS, Split
 
 _FLAGS = ("difficult", "truncated", "occluded")
-_IMAGE_SET = re.compile(r"(.*?)ImageSets/(?:Main/)?(train|val|test|trainval)\.txt", re.I)
+_IMAGE_SET = re.compile(r"(.*?)ImageSets/(?:Main/)?(train|val|valid|validation|test|trainval)\.txt", re.I)
 
 
 def read(labels: Labels) -> Iterator[Entry]:
@@ -25,28 +24,31 @@ def read(labels: Labels) -> Iterator[Entry]:
     for entry in labels.each_image(_parse):
         for folder, splits in image_sets.items():
             if entry.file.startswith(folder):
-                entry.split = splits.get(entry.image)
+                below_annotations = entry.file[len(folder) : -len(".xml")].partition("/")[2]
+                entry.split = splits.get(fold(below_annotations)) or splits.get(fold(entry.image))
         yield entry
 
 
 def _image_sets(labels: Labels) -> dict[str, dict[str, Split]]:
-    """For each folder that has an `ImageSets`, the split of every stem."""
+    """For each folder that has an `ImageSets`, the split of every listed path and stem."""
     found: dict[str, dict[str, Split]] = {}
+    in_train: set[str] = set()
     for match in filter(None, map(_IMAGE_SET.fullmatch, labels.all_files)):
-        try:
-            stems = [line.strip().rpartition("/")[2] for line in lines_of(labels.read(match[0]))]
-        except LabelError as fault:
-            raise WeathersynError(f"{labels.root / match[0]}: {fault}") from None
-        named = match[2].lower()
-        split: Split = "train" if named == "trainval" else named  # type: ignore[assignment]
+        split = split_named_in(match[2]) or "train"
         splits = found.setdefault(match[1], {})
-        for stem in filter(None, stems):
-            earlier = splits.setdefault(stem, split)
-            splits[stem] = max(earlier, split, key=SPLITS.index)
-            if earlier != split and "test" in (earlier, split):
-                labels.problems.append(
-                    Problem("leak", f"{stem} is in test and another list; kept in test alone", match[0])
-                )
+        for line in filter(None, read_lines(labels.root / match[0])):
+            path = fold(line.replace("\\", "/"))
+            if is_image(path) and not labels.images.has_stem(path.rpartition("/")[2]):
+                path = path.rpartition(".")[0]
+            earlier = splits.setdefault(path, split)
+            for key in (path, path.rpartition("/")[2]):
+                splits[key] = max(splits.get(key, split), split, key=SPLITS.index)
+            # `trainval` repeats `val` by design.
+            if earlier != split and ("test" in (earlier, split) or path in in_train):
+                message = f"{line} is listed in {earlier} and {split}; kept in {splits[path]} alone"
+                labels.problems.append(Problem("leak", message, match[0]))
+            if match[2].lower() == "train":
+                in_train.add(path)
     return found
 
 

@@ -2,18 +2,18 @@
 
 import os
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from weathersyn.datasets.formats.base import LabelError, Labels
+from weathersyn.datasets.formats.base import LabelError, Labels, read_label_file
 from weathersyn.datasets.formats.parsing import lines_of
 from weathersyn.datasets.layout import folder_of, split_named_in
 from weathersyn.datasets.model import Problem
+from weathersyn.datasets.pairing import Mention
 from weathersyn.errors import WeathersynError
 from weathersyn.splits import SPLITS, Split
-from weathersyn.yamlfile import read_yaml
+from weathersyn.yamlfile import MAX_BYTES, read_yaml
 
 CONFIG_SUFFIXES = (".yaml", ".yml", ".data")
 _SPLIT_KEYS: dict[str, Split] = {"train": "train", "val": "val", "valid": "val", "validation": "val", "test": "test"}
@@ -31,7 +31,9 @@ class Config:
 def load_config(path: Path) -> Config:
     """Only the keys read here are looked at, so a `download` script is never run."""
     if path.suffix.lower() == ".data":
-        settings: Any = {key.strip(): value.strip() for key, _, value in (line.partition("=") for line in _lines(path))}
+        settings: Any = {
+            key.strip(): value.strip() for key, _, value in (line.partition("=") for line in read_lines(path))
+        }
     else:
         settings = read_yaml(path)
     if not isinstance(settings, dict):
@@ -45,15 +47,15 @@ def load_config(path: Path) -> Config:
     return Config(path, _names(path, settings), places, "kpt_shape" in settings)
 
 
-def _lines(path: Path) -> list[str]:
+def read_lines(path: Path) -> list[str]:
     try:
-        return [line.strip() for line in lines_of(path.read_bytes())]
+        return [line.strip() for line in lines_of(read_label_file(str(path)))]
     except LabelError as fault:
         raise WeathersynError(f"{path}: {fault}") from None
 
 
 def read_names_file(path: Path) -> dict[int, str]:
-    return {id: name for id, name in enumerate(_lines(path)) if name}
+    return {id: name for id, name in enumerate(read_lines(path)) if name}
 
 
 def _names(path: Path, settings: dict[Any, Any]) -> dict[int, str]:
@@ -103,11 +105,12 @@ def find_config(labels: Labels) -> Config | None:
     if labels.config:
         return load_config(labels.config)
     paths = [labels.root / name for name in labels.all_files if name.lower().endswith(CONFIG_SUFFIXES)]
-    paths = [path for path in paths if re.search(rb"(?m)^\W*(names|nc)\W*[:=]", path.read_bytes().replace(b"\0", b""))]
-    if not paths and split_named_in(labels.root.name):  # one split of a Roboflow export
-        return _without_splits(labels.root.parent / "data.yaml")
+    paths = list(filter(_names_classes, paths))
+    above = labels.root.parent / "data.yaml"
+    if not paths and split_named_in(labels.root.name) and above.is_file():  # one split of a Roboflow export
+        return replace(load_config(above), places=[])
     if not paths:
-        return None
+        return _of_list_files(labels)
     top = min(len(path.parts) for path in paths)
     paths = [path for path in paths if len(path.parts) == top]
     configs = [load_config(path) for path in [path for path in paths if path.name == "data.yaml"] or paths]
@@ -117,20 +120,36 @@ def find_config(labels: Labels) -> Config | None:
     return configs[0]
 
 
-def _without_splits(path: Path) -> Config | None:
+def _names_classes(path: Path) -> bool:
     if not path.is_file():
-        return None
-    config = load_config(path)
-    config.places = []
-    return config
+        return False
+    with open(path, "rb") as file:  # other tools' `.data` files are huge
+        return bool(re.search(rb"(?m)^[^\w\n#]{0,20}(names|nc)[\"' \t]*[:=]", file.read(MAX_BYTES).replace(b"\0", b"")))
+
+
+def _of_list_files(labels: Labels) -> Config | None:
+    """Darknet datasets often come with `train.txt` and `test.txt`, but without the file that names those."""
+    lists = [(split, f"{key}.txt") for key, split in _SPLIT_KEYS.items() if not labels.images.has_stem(key)]
+    places = [(split, name, labels.root / name) for split, name in lists if (labels.root / name).is_file()]
+    return Config(places[0][2], {}, list(places), False) if places else None
 
 
 def listed_images(config: Config, labels: Labels) -> dict[str, Split] | None:
     """The split of every image that the configuration lists, or None if it lists none that is here."""
     listed: dict[str, Split] = {}
     missing = []
+    trained_on = {place for split, _, place in config.places if split == "train"}
+    # Ultralytics insists on a `val`, so a dataset without one names its training images again. That is no split.
+    repeated = {split for split, _, place in config.places if split != "train" and place and place in trained_on}
+    if {place for _, _, place in config.places} != trained_on:
+        repeated = set()
+    for split in sorted(repeated):
+        message = f"{split} names the same images as train, so they are read as train alone"
+        labels.problems.append(Problem("leak", message, config.path.name))
     for split, written, place in sorted(config.places, key=lambda place: SPLITS.index(place[0])):
-        names = list(_images_at(place, labels)) if place else []
+        if split in repeated:
+            continue
+        names = _images_at(place, split, labels) if place else []
         if not names:
             missing.append(Problem("missing split", f"no image was found at {split}: {written}", config.path.name))
         for name in names:
@@ -142,18 +161,28 @@ def listed_images(config: Config, labels: Labels) -> dict[str, Split] | None:
     if labels.images.names:
         labels.problems += missing
     if missing and listed:  # the split that was not found may be here under another name, such as `valid`
-        absent = {split for split, _, _ in config.places} - set(listed.values())
+        absent = {split for split, _, _ in config.places} - repeated - set(listed.values())
         for name in labels.images.names:
             if (named := split_named_in(folder_of(name))) in absent:
                 listed.setdefault(name, named)
     return listed or None
 
 
-def _images_at(place: Path, labels: Labels) -> Iterator[str]:
+def _images_at(place: Path, split: Split, labels: Labels) -> list[str]:
     if place.is_file():
-        for line in filter(None, _lines(place)):
-            names, _ = labels.images.find(line.replace("\\", "/"), "", None)
-            yield from names if len(names) == 1 else ()
-    elif place.is_relative_to(labels.image_root):
-        prefix = f"{place.relative_to(labels.image_root).as_posix()}/".removeprefix("./")
-        yield from (name for name in labels.images.names if name.startswith(prefix))
+        return _images_in_list(place, split, labels)
+    if not place.is_relative_to(labels.image_root):
+        return []
+    prefix = f"{place.relative_to(labels.image_root).as_posix()}/".removeprefix("./")
+    return [name for name in labels.images.names if name.startswith(prefix)]
+
+
+def _images_in_list(path: Path, split: Split, labels: Labels) -> list[str]:
+    file = path.relative_to(labels.root).as_posix() if path.is_relative_to(labels.root) else path.name
+    lines = {number: line.replace("\\", "/") for number, line in enumerate(read_lines(path), 1) if line}
+    matches = labels.images.match([Mention(line, folder_of(file), listed_in=split) for line in lines.values()])
+    for (number, line), (names, _, _) in zip(lines.items(), matches, strict=True):
+        if len(names) != 1 and labels.images.names:
+            cause = f"could be {names[0]} or {names[1]}" if names else "names no image that was found"
+            labels.problems.append(Problem("bad list entry", f"'{line}' {cause}", file, number))
+    return [match.names[0] for match in matches if len(match.names) == 1]
