@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from weathersyn.datasets.boxes import drop_repeats
-from weathersyn.datasets.layout import fold, roboflow_family
+from weathersyn.datasets.layout import fold
 from weathersyn.datasets.model import Dataset, Sample
 from weathersyn.datasets.reading import Location, read_dataset
 from weathersyn.datasets.selection import ignore_boxes, keep_images, keep_images_where, map_classes
@@ -117,13 +117,15 @@ def _own_classes(parts: dict[Origin, Dataset]) -> dict[str, tuple[str, ...]]:
 
 
 def _regroup(samples: list[Sample], rule: GroupBy, must_apply: bool) -> None:
-    applied = not (rule.pattern or rule.attribute)
+    has_rule, applied = bool(rule.pattern or rule.attribute), False
     for sample in samples:
         match = rule.pattern.search(sample.name) if rule.pattern else None
         value = match[1 if match.re.groups else 0] if match else sample.attributes.get(rule.attribute or "")
-        sample.group = roboflow_family(sample.name) if value is None else f"group:{value}"
-        applied = applied or value is not None
-    if samples and must_apply and not applied:
+        if value is not None:
+            sample.group, applied = f"group:{value}", True
+        elif not has_rule:  # under a rule that misses it, as in another source, a frame stays with its sequence
+            sample.group = None
+    if samples and has_rule and must_apply and not applied:
         has = ", ".join(samples[0].attributes) or "none"
         raise WeathersynError(f"group_by: applies to no image. The first is {samples[0].name}, with attributes: {has}")
 

@@ -31,16 +31,18 @@ def place(gathered: Gathered, duplicates: set[tuple[int, int]], recipe: Recipe) 
         _draw([family for family in related if family[0].split is None], shares, recipe.seed)
         listing = ", ".join(f"{share:.0%} {split}" for split, share in shares.items() if share)
         notes.append(f"The splits were drawn as {listing}, with related images kept together.")
-    elif had_train:
-        train = [f for f in related if f[0].split == "train" and not any(origins[s.name].is_placed for s in f)]
-        if not train:
-            raise WeathersynError(
-                f"every training image is related to one in another split, as in: {dataset.problems[-1]}. "
-                "Draw new splits with --set 'split={train: 0.7, val: 0.1, test: 0.2}'"
-            )
-        if len(train) > 1 and not any(sample.split == "val" for sample in dataset.samples):
-            draw_splits(train, {"train": 1 - _CARVED_VAL_SHARE, "val": _CARVED_VAL_SHARE}, recipe.seed)
-            notes.append(f"Val is {_CARVED_VAL_SHARE:.0%} of the source's train split.")
+        return notes
+    train = [family for family in related if family[0].split == "train"]
+    own_train = [family for family in train if not any(origins[sample.name].is_placed for sample in family)]
+    if had_train and not own_train:
+        raise WeathersynError(
+            f"every training image is related to one in another split, as in: {dataset.problems[-1]}. "
+            "Draw new splits with --set 'split={train: 0.7, val: 0.1, test: 0.2}'"
+        )
+    # Without a val split, training would choose its best epoch on the test images.
+    if len(own_train or train) > 1 and not any(sample.split == "val" for sample in dataset.samples):
+        draw_splits(own_train or train, {"train": 1 - _CARVED_VAL_SHARE, "val": _CARVED_VAL_SHARE}, recipe.seed)
+        notes.append(f"Val is {_CARVED_VAL_SHARE:.0%} of the source's train split.")
     return notes
 
 

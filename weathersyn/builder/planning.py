@@ -40,7 +40,9 @@ class Scene(Struct, gc=False):
     def copy(self, condition: str, suffix: str) -> Sample:
         """The labels of one written image. Its group keeps the copies together if they are ever split again."""
         source = self.sample
-        attributes = {**source.attributes, "condition": condition, "real": self.origin.is_real, "scene": self.stem}
+        ours = {"condition": condition, "real": self.origin.is_real, "scene": self.stem}
+        # BDD100K has a `scene` of its own, such as "highway".
+        attributes = {f"source_{key}" if key in ours else key: value for key, value in source.attributes.items()} | ours
         name, group = self.file("images", condition, suffix), source.group or self.stem
         return replace(source, name=name, group=group, attributes=attributes)
 
