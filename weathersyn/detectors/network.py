@@ -63,10 +63,11 @@ class Network(DetectionModel):
         self.names = {index: str(index) for index in range(self.yaml["nc"])}
         self.inplace = True
         with stock.class_default(Conv, "default_act", nn.SiLU()):
-            self.model, strides = _build(self.yaml)
-        reads = [layer.f if isinstance(layer.f, list) else [layer.f] for layer in self.model]
+            layers, strides = _build(self.yaml)
+        self.model = nn.Sequential(*layers)
+        reads = [layer.f if isinstance(layer.f, list) else [layer.f] for layer in layers]
         self.save = sorted({index for indices in reads for index in indices} - {-1})
-        head = self.model[-1]
+        head = layers[-1]
         head.inplace = self.inplace
         self.stride = head.stride = torch.tensor(strides)
         head.bias_init()
@@ -75,12 +76,12 @@ class Network(DetectionModel):
             self.info()
 
 
-def _build(description: Mapping[str, Any]) -> tuple[nn.Sequential, list[float]]:
+def _build(description: Mapping[str, Any]) -> tuple[list[Any], list[float]]:
     """The layers, and the strides of the last one's inputs.
 
     A blank image runs through each layer as it is built, so no block has to declare its output's width or stride.
     """
-    layers = nn.Sequential()
+    layers = []
     outputs = {-1: torch.zeros(1, description["channels"], _PROBE_SIZE, _PROBE_SIZE)}
     for index, (source, repeats, name, arguments) in enumerate(rows_of(description)):
         if name not in BLOCKS:

@@ -1,6 +1,6 @@
 """Starting one network from the weights of another."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from copy import deepcopy
 from typing import Any
 
@@ -17,12 +17,14 @@ def transfer(source: nn.Module, target: nn.Module) -> float:
     """Load what fits of `source` into `target`, and return the share of `target`'s parameters that was loaded.
 
     Classes are matched by name, so set `target.names` first. Where the two heads read maps of the same widths,
-    Ultralytics gives the target's class branch the source's hidden width, in order to load it.
+    Ultralytics gives the target's class branch the source's hidden width, in order to load it. A state
+    saved after that no longer fits a network fresh from the description: load it with `restore`.
     """
     donor: Any = deepcopy(source).float()
     rehearsal: Any = deepcopy(target)
     if donor.is_fused() and not rehearsal.is_fused():
         raise WeathersynError("these weights are fused for inference: start from the checkpoint that training saved")
+    _withhold_unlike_class_branches(donor, target)
     _load(donor, target)
     # Ultralytics loads parts of tensors and does not say which. A second load, of marked weights, shows them all.
     with torch.no_grad():
@@ -31,6 +33,43 @@ def transfer(source: nn.Module, target: nn.Module) -> float:
     _load(donor, rehearsal)
     parameters = list(rehearsal.parameters())
     return sum(int(parameter.isnan().sum()) for parameter in parameters) / sum(map(torch.numel, parameters))
+
+
+def restore(model: Any, state: Mapping[str, Tensor]) -> None:
+    """`load_state_dict` for a model fresh from its description, whose class branch `transfer` may have resized."""
+    for branch in _class_branches(model):
+        prefix = f"model.{len(model.model) - 1}.{branch}"
+        for name, layer in list(model.get_submodule(prefix).named_modules(prefix=prefix)):
+            saved = state.get(f"{name}.weight")
+            if saved is not None and saved.shape != layer.weight.shape:
+                model.set_submodule(name, _resized(layer, saved.shape).to(layer.weight).train(layer.training))
+    model.load_state_dict(state)
+
+
+def _resized(layer: Any, shape: torch.Size) -> nn.Module:
+    if isinstance(layer, nn.BatchNorm2d):
+        return nn.BatchNorm2d(shape[0], layer.eps, layer.momentum)
+    groups = shape[0] if layer.groups > 1 else 1  # depthwise
+    return nn.Conv2d(
+        shape[1] * groups,
+        shape[0],
+        layer.kernel_size,
+        padding=layer.padding,
+        groups=groups,
+        bias=layer.bias is not None,
+    )
+
+
+def _class_branches(model: Any) -> list[str]:
+    return [name for name in ("cv3", "one2one_cv3") if getattr(model.model[-1], name, None) is not None]
+
+
+def _withhold_unlike_class_branches(source: Any, target: Any) -> None:
+    """Ultralytics would put YOLO11's kind of branch into a YOLOv8, which its description then fails to describe."""
+    for name in set(_class_branches(source)) & set(_class_branches(target)):
+        offered, wanted = (getattr(model.model[-1], name)[0].state_dict() for model in (source, target))
+        if list(offered) != list(wanted):
+            setattr(source.model[-1], name, None)
 
 
 def _load(source: Any, target: Any) -> None:

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 from ultralytics.nn.modules import Conv
 
+from weathersyn.detectors.blocks.pooling import channels_last, channels_second
 from weathersyn.detectors.blocks.precision import autocast_off, widened
 
 
@@ -50,8 +51,8 @@ class CompactBilinear(nn.Module):
 
     def forward(self, a: Tensor, b: Tensor) -> Tensor:
         with autocast_off(a):
-            sketch = self.sketch(widened(a).permute(0, 2, 3, 1), widened(b).permute(0, 2, 3, 1))
+            sketch = self.sketch(channels_last(widened(a)), channels_last(widened(b)))
             root = sketch * (sketch.abs() + 1e-3).rsqrt()  # a signed square root with a finite slope at 0
             normalised = root * ((root * root).mean(3, keepdim=True) + 1e-6).rsqrt()
-        projected: Tensor = self.project(normalised.to(a.dtype).permute(0, 3, 1, 2))
+        projected: Tensor = self.project(channels_second(normalised.to(a.dtype)))
         return projected

@@ -4,7 +4,8 @@ import torch
 from torch import Tensor, nn
 
 from weathersyn.detectors.blocks.excitation import bottleneck_mlp
-from weathersyn.detectors.blocks.gate import SpatialGate, max_and_mean
+from weathersyn.detectors.blocks.gate import SpatialGate
+from weathersyn.detectors.blocks.pooling import CHANNELS, HEIGHT, WIDTH, max_and_mean, max_over, mean_over
 
 
 class CBAM(nn.Module):
@@ -17,8 +18,8 @@ class CBAM(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         if self.channel is not None:
-            pooled = torch.cat([x.mean((2, 3), keepdim=True), x.amax((2, 3), keepdim=True)], dim=2)
-            x = x * self.channel(pooled).sum(2, keepdim=True).sigmoid()
+            pooled = torch.cat([mean_over(x, HEIGHT, WIDTH), max_over(x, HEIGHT, WIDTH)], dim=HEIGHT)
+            x = x * self.channel(pooled).sum(HEIGHT, keepdim=True).sigmoid()
         if self.spatial is not None:
-            x = x * self.spatial(max_and_mean(x, 1))
+            x = x * self.spatial(max_and_mean(x, CHANNELS))
         return x

@@ -2,6 +2,8 @@
 
 from torch import Tensor, nn
 
+from weathersyn.detectors.blocks.pooling import HEIGHT, WIDTH, mean_over
+
 
 def bottleneck_mlp(channels: int, hidden: int) -> nn.Sequential:
     return nn.Sequential(nn.Conv2d(channels, hidden, 1), nn.ReLU(), nn.Conv2d(hidden, channels, 1))
@@ -14,5 +16,5 @@ class SqueezeExcite(nn.Module):
         self.gate = gate
 
     def forward(self, x: Tensor) -> Tensor:
-        weights: Tensor = self.gate(self.mlp(x.mean((2, 3), keepdim=True)))
+        weights: Tensor = self.gate(self.mlp(mean_over(x, HEIGHT, WIDTH)))
         return x * weights

@@ -1,13 +1,8 @@
-"""The pooling and the spatial gate that CBAM, Triplet Attention and RAB share."""
+"""The spatial gate that CBAM and Triplet Attention share."""
 
 import torch
 from torch import Tensor, nn
 from ultralytics.nn.modules import Conv
-
-
-def max_and_mean(x: Tensor, axis: int) -> Tensor:
-    """Pool one axis of (N, C, H, W) away. The maximum and the mean are two channels over the two axes left."""
-    return torch.stack([x.amax(axis), x.mean(axis)], dim=1)
 
 
 class SpatialGate(nn.Module):

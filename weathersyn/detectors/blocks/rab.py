@@ -2,7 +2,7 @@
 
 from torch import Tensor, nn
 
-from weathersyn.detectors.blocks.gate import max_and_mean
+from weathersyn.detectors.blocks.pooling import CHANNELS, max_and_mean
 from weathersyn.detectors.blocks.self_attention import SelfAttention
 
 
@@ -35,7 +35,7 @@ class RectifiedSpatialAttention(nn.Module):
         self.conv = nn.Conv2d(2, 1, 5, padding=2, bias=False)
 
     def forward(self, x: Tensor) -> Tensor:
-        score: Tensor = self.conv(max_and_mean(x, 1))
+        score: Tensor = self.conv(max_and_mean(x, CHANNELS))
         return x * score.relu().sigmoid()
 
 

@@ -4,6 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from weathersyn.detectors.blocks.pooling import HEIGHT, WIDTH, mean_over
+
 
 class SpatialReconstruction(nn.Module):
     """Keep informative values. Damp the others, and add them to the opposite half of the channels too."""
@@ -16,10 +18,12 @@ class SpatialReconstruction(nn.Module):
         norm = self.norm
         share = norm.weight / norm.weight.sum()
         score = functional.group_norm(x, norm.num_groups, norm.weight * share, norm.bias * share, norm.eps)
-        informative = score > 0  # not `sigmoid > 0.5`: in 16 bits the sigmoid of a small score is exactly 0.5
-        damped = x * score.sigmoid()
-        first, second = torch.where(informative, 0, damped).chunk(2, 1)
-        return torch.where(informative, x, damped) + torch.cat([second, first], 1)
+        # 1 where the score is positive. Not `sigmoid > 0.5`: in 16 bits the sigmoid of a small score is exactly 0.5.
+        # A float, because `torch.where` takes several times as long as a product on the CPU.
+        informative = score.detach().sign().relu().to(x.dtype)
+        damped = x * (score.sigmoid().to(x.dtype) * (1 - informative))
+        first, second = damped.chunk(2, 1)
+        return x * informative + damped + torch.cat([second, first], 1)
 
 
 class ChannelReconstruction(nn.Module):
@@ -41,7 +45,7 @@ class ChannelReconstruction(nn.Module):
         cheap = torch.cat([self.cheap_pointwise(lower), lower], 1)
         difference = rich - cheap
         # A softmax over the two branches of each channel. One over all channels would shrink the output C times.
-        return cheap + difference * difference.mean((2, 3), keepdim=True).sigmoid()
+        return cheap + difference * mean_over(difference, HEIGHT, WIDTH).sigmoid()
 
 
 class SCConv(nn.Sequential):

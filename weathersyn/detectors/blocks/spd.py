@@ -4,13 +4,15 @@ Objects"."""
 from torch import Tensor, nn
 from ultralytics.nn.modules import Conv
 
+from weathersyn.detectors.blocks.pooling import channels_last, channels_second
+
 
 def space_to_depth(x: Tensor) -> Tensor:
     """Stack the four half-size grids at (row, column) offsets (0, 0), (0, 1), (1, 0) and (1, 1) along the channels."""
     batch, channels, height, width = x.shape
     # With channels last this is one copy each way. Four strided slices would each fill a whole map going backward.
-    cells = x.permute(0, 2, 3, 1).reshape(batch, height // 2, 2, width // 2, 2 * channels)
-    return cells.transpose(2, 3).reshape(batch, height // 2, width // 2, 4 * channels).permute(0, 3, 1, 2)
+    cells = channels_last(x).reshape(batch, height // 2, 2, width // 2, 2 * channels)
+    return channels_second(cells.transpose(2, 3).reshape(batch, height // 2, width // 2, 4 * channels))
 
 
 class SPD(nn.Module):

@@ -2,7 +2,8 @@
 
 from torch import Tensor, nn
 
-from weathersyn.detectors.blocks.gate import SpatialGate, max_and_mean
+from weathersyn.detectors.blocks.gate import SpatialGate
+from weathersyn.detectors.blocks.pooling import CHANNELS, HEIGHT, WIDTH, channels_last, channels_second, max_and_mean
 
 
 class TripletAttention(nn.Module):
@@ -16,7 +17,7 @@ class TripletAttention(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         # The paper rotates the input for each gate. Rotating the gates gives the same, and they are a plane each.
-        height_width: Tensor = self.height_width(max_and_mean(x, 1))
-        channel_width: Tensor = self.channel_width(max_and_mean(x, 2)).transpose(1, 2)
-        height_channel: Tensor = self.height_channel(max_and_mean(x, 3).transpose(2, 3)).transpose(1, 3)
-        return x * (height_channel / 3 + channel_width / 3 + height_width / 3)
+        height_width = self.height_width(max_and_mean(x, CHANNELS)).permute(0, 2, 3, 1)
+        channel_width = self.channel_width(max_and_mean(x, HEIGHT)).transpose(2, 3).contiguous()
+        height_channel = self.height_channel(max_and_mean(x, WIDTH).transpose(2, 3)).transpose(1, 2)
+        return channels_second(channels_last(x) * (height_channel / 3 + channel_width / 3 + height_width / 3))
