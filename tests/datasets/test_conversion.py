@@ -21,7 +21,9 @@ from weathersyn.datasets.model import Box, Dataset, Sample
 from weathersyn.errors import WeathersynError
 
 WRITERS = ["coco", "yolo", "voc"]
-awkward = st.sampled_from(["no", "1", "1e3", "null", "a: b", "#x", "<&>", "行人", "train", "classes", "a.png", "x.1"])
+awkward = st.sampled_from(
+    ["no", "*", "1", "1e3", "null", "a: b", "#x", "<&>", "行人", "train", "classes", "a.png", "x.1"]
+)
 names = awkward | st.text(st.characters(categories=["L", "N"], include_characters=" ._-'"), min_size=1, max_size=6)
 names = names.filter(lambda name: name == name.strip())
 

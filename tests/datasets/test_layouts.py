@@ -9,6 +9,7 @@ from tests.datasets.layouts import LAYOUTS, driving, general
 from tests.datasets.layouts.base import PERSON, PERSON_ROW, Labelled
 from tests.helpers import boxes_by_image, corners, kinds, manifest, put, put_images, splits_by_image
 from weathersyn import build, load_recipe, read_dataset
+from weathersyn.datasets.model import ANY_CLASS
 from weathersyn.errors import WeathersynError
 
 every_layout = pytest.mark.parametrize("layout", LAYOUTS, ids=lambda layout: layout.__name__)
@@ -114,7 +115,7 @@ def test_attributes_reach_the_built_coco_files_and_ignore_regions_no_yolo_file(t
             written[annotation["iscrowd"]].append(
                 (*box, annotation["attributes"]) if "attributes" in annotation else box
             )
-        regions = [(name, *box[1:]) for box in ignored for name in classes.values() if box[0] in ("*", name)]
+        regions = [(name, *box[1:]) for box in ignored for name in classes.values() if box[0] in (ANY_CLASS, name)]
         assert written == (objects, regions)
         rows = (out / image["file_name"].replace("images", "labels", 1)).with_suffix(".txt").read_text().splitlines()
         assert [classes[int(row.split()[0]) + 1] for row in rows] == [box[0] for box in objects]

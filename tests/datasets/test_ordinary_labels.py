@@ -50,6 +50,13 @@ def test_a_parent_category_may_share_the_name_of_a_class_without_boxes(tmp_path)
     assert read_one(tmp_path, "x.json", content).classes == ["bus", "car"]
 
 
+@pytest.mark.parametrize("spelt", ["traffic\xa0light", "Traffic  light", "traffic\nlight", "traffic light\0"])
+def test_class_names_that_differ_in_their_spaces_are_one(tmp_path, spelt):
+    content = coco_json({"a.jpg": [(2, *PERSON_BBOX)]}, [(1, "traffic light"), (2, spelt)])
+    dataset = read_one(tmp_path, "x.json", content)
+    assert dataset.classes == [dataset.samples[0].boxes[0].label] == ["traffic light"]
+
+
 def test_converted_coco_files(tmp_path):
     content = coco_json({"a.jpg": [(1, *PERSON_BBOX)] * 3})
     content["images"][0]["im_name"] = content["images"][0].pop("file_name")
@@ -135,9 +142,17 @@ def test_a_faulty_bdd_file_for_one_image_costs_only_that_image(tmp_path):
     assert boxes_by_image(read_dataset(tmp_path)).keys() == expected.keys() - {"images/100k/val/b1-02.jpg"}
 
 
-def test_a_faulty_file_for_many_images_is_an_error_with_its_line(tmp_path):
-    with pytest.raises(WeathersynError, match=r"x\.json:2: not valid JSON"):
-        read_one(tmp_path, "x.json", '{"images": [],\n"categories": [,]}')
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('{"images": [],\n"categories": [,]}', ":2: not valid JSON"),
+        ('// mine\n{"images": [], "categories": []}', ":1: not valid JSON"),
+        ("", ": is empty"),
+    ],
+)
+def test_a_faulty_file_for_many_images_is_an_error_with_its_line(tmp_path, text, message):
+    with pytest.raises(WeathersynError, match=rf"x\.json{message}"):
+        read_one(tmp_path, "x.json", text)
 
 
 def test_coco_boxes_that_refer_to_nothing(tmp_path):

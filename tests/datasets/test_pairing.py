@@ -86,6 +86,15 @@ def test_an_image_that_could_be_either_stops_the_reading(tmp_path, images):
         read_dataset(tmp_path)
 
 
+def test_names_that_differ_only_in_letter_case(tmp_path):
+    put_images(tmp_path, "a.jpg", "A.jpg")
+    if len(list(tmp_path.iterdir())) == 1:
+        pytest.skip("this file system ignores letter case")
+    for stem, label in (("a", "small"), ("A", "capital")):
+        put(tmp_path / f"{stem}.xml", voc_xml([(label, 1, 1, 9, 9)]))
+    assert paired(tmp_path) == {"a.jpg": "small", "A.jpg": "capital"}
+
+
 def test_two_label_sets_that_disagree_stop_the_reading(tmp_path):
     put_images(tmp_path, "images/1.jpg")
     put_coco(tmp_path, "v1.json", "1.jpg")

@@ -9,7 +9,7 @@ import zipfile
 
 import pytest
 
-from tests.datasets.layouts import LAYOUTS, general
+from tests.datasets.layouts import LAYOUTS, driving, general
 from tests.helpers import coco_json, hashes, put, put_images, street, voc_xml
 from weathersyn import convert, inspect, load_recipe, read_dataset
 from weathersyn.datasets import archives
@@ -140,6 +140,15 @@ def test_links_that_loop_or_lead_nowhere(tmp_path):
         read_dataset(tmp_path)
     (tmp_path / "classes.txt").unlink()
     assert [(p.kind, p.file) for p in read_dataset(tmp_path).problems] == [("unreadable image", "JPEGImages/s001.jpg")]
+
+
+def test_a_vbb_file_that_crashes_scipy(tmp_path):
+    path = tmp_path / "set00/V000.vbb"
+    driving.put_vbb(path, 1, ["person"], {0: [(1, [1.0, 2, 8, 18], [], 0)]}, compressed=False)
+    four_doubles, of_no_type = b"\x09\0\0\0\x20\0\0\0", b"\0\0\0\0\x20\0\0\0"
+    path.write_bytes(path.read_bytes().replace(four_doubles, of_no_type))
+    with pytest.raises(WeathersynError, match=r"V000\.vbb: not a readable"):
+        read_dataset(tmp_path)
 
 
 def mutated(data, rng):

@@ -90,6 +90,7 @@ def test_list_files_give_the_splits_without_a_configuration(tmp_path):
     ("config", "message"),
     [
         ("nc: 3\nnames: [a, b]", "'nc' is 3, but 'names' lists 2"),
+        ("", "expected the keys of a YOLO dataset"),
         ("names: {a: 0}", "a map from class id to name"),
         ("names: missing.names", "nor a file that exists"),
         ("names: [a\ntrain: x", r"data.yaml:2: not valid YAML"),
@@ -101,6 +102,16 @@ def test_a_faulty_configuration_is_named(tmp_path, config, message):
     put_yolo(tmp_path, {"images": None})
     with pytest.raises(WeathersynError, match=message):
         read_dataset(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("text", "classes"),
+    [("nc: 1\rnames: [a]", ["a"]), ('{"nc": 1, "names": ["a"]}', ["a"]), ("names:\n 0: no\n 1:\n", ["no", "1"])],
+)
+def test_class_names_however_the_file_is_written(tmp_path, text, classes):
+    put(tmp_path / "mine.yml", text)
+    put_yolo(tmp_path, {"images": None})
+    assert read_dataset(tmp_path).classes == classes
 
 
 def test_pose_rows_give_their_box(tmp_path):

@@ -169,17 +169,21 @@ def _without_image(entry: Entry, format: Format, problems: list[Problem]) -> Sam
     return Sample(name, None, width, height, boxes, entry.split, group, entry.attributes, label_file=file)
 
 
+def _tidied(class_name: str) -> str:
+    """One line with plain spaces, as a recipe's author would type it and `classes.txt` can hold it."""
+    return " ".join(class_name.replace("\0", " ").split()) or "unnamed"
+
+
 def _unify_classes(declared: Iterable[str], samples: list[Sample], problems: list[Problem]) -> list[str]:
     """The declared classes in their order, then the others sorted. `Person` and `person` are one class."""
     counts = Counter(box.label for sample in samples for box in sample.boxes)
     spelling: dict[str, str] = {}
-    for name in declared:
+    used = sorted(counts.keys() - {ANY_CLASS}, key=lambda name: (fold(_tidied(name)), -counts[name], name.swapcase()))
+    for name in map(_tidied, (*declared, *used)):
         spelling.setdefault(fold(name), name)
-    for name in sorted(counts.keys() - {ANY_CLASS}, key=lambda name: (fold(name), -counts[name], name.swapcase())):
-        spelling.setdefault(fold(name), name)
-    respelt = {name: spelling[fold(name)] for name in counts if spelling.get(fold(name), name) != name}
+    respelt = {name: new for name in used if (new := spelling[fold(_tidied(name))]) != name}
     if respelt:
-        problems += (Problem("class spelling", f"'{old}' was read as '{new}'", ".") for old, new in respelt.items())
+        problems += (Problem("class spelling", f"{old!r} was read as {new!r}", ".") for old, new in respelt.items())
         for sample in samples:
             for box in sample.boxes:
                 box.label = respelt.get(box.label, box.label)

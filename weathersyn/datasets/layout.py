@@ -57,8 +57,10 @@ def stem_of(name: str) -> str:
 
 
 def fold(text: str) -> str:
-    """The form in which names are compared: macOS and Windows ignore letter case and the way accents are stored."""
-    return text.lower() if text.isascii() else unicodedata.normalize("NFC", text).casefold()
+    """The form in which names are compared: macOS and Windows ignore letter case and the way accents are stored,
+    and text copied from a web page has no-break spaces.
+    """
+    return text.lower() if text.isascii() else unicodedata.normalize("NFKC", text).casefold()
 
 
 def printable(name: str) -> str:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from weathersyn.splits import Split
 
-ANY_CLASS = "*"
+ANY_CLASS = "<any class>"
 """The label of an ignore region that holds for every class."""
 
 Attributes = dict[str, Any]

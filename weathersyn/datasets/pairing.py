@@ -155,6 +155,8 @@ class ImageIndex:
                 best, found = fit, [name]
             elif fit == best:
                 found.append(name)
+        if len(found) > 1:  # Linux can hold `a.jpg` beside `A.jpg`
+            found = [name for name in found if stem_of(name) in (base, stem_of(base))] or found
         return Match(found, best, place)
 
 

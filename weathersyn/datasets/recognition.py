@@ -45,6 +45,8 @@ def recognise(root: Path, files: list[str], images: ImageIndex, wanted: str | No
     if wanted is None and not claims:
         if strays and all(name.lower().endswith(".txt") and not _head(root / name).strip() for name in strays):
             return FORMATS["yolo"], sorted(strays)  # of images without objects
+        if strays and not _head(root / strays[0]).strip():
+            raise WeathersynError(f"{root / strays[0]}: is empty or unreadable; --format images reads no labels")
         if strays:
             raise WeathersynError(
                 f"{root / strays[0]}: not in a label format that weathersyn recognises; name one with --format "

@@ -5,6 +5,7 @@ from scipy.io import savemat
 
 from tests.datasets.layouts.base import Labelled, with_images
 from tests.helpers import put, put_images
+from weathersyn.datasets.model import ANY_CLASS
 
 
 def bdd_box(category, x1, y1, x2, y2, **flags):
@@ -131,7 +132,7 @@ def citypersons(root):
             "val",
             [("pedestrian", 12, 8, 36, 56, {"visible": 0.25, "occluded": True})],
             [
-                ("*", 40, 2, 50, 12, {"original_class": "ignore"}),
+                (ANY_CLASS, 40, 2, 50, 12, {"original_class": "ignore"}),
                 ("pedestrian", 60, 2, 90, 12, {"original_class": "person group"}),
             ],
             {"city": "lindau", "sequence": "lindau_000000"},
@@ -154,7 +155,9 @@ def kitti(root):
     hidden = {"truncated": True, "truncation": 0.25, "occluded": True, "occlusion_level": "largely"}
     expected = {
         "training/image_2/000000.png": Labelled(
-            "train", [("Pedestrian", 12.5, 8, 36, 56, hidden)], [("*", 60, 2, 90, 12, {"original_class": "DontCare"})]
+            "train",
+            [("Pedestrian", 12.5, 8, 36, 56, hidden)],
+            [(ANY_CLASS, 60, 2, 90, 12, {"original_class": "DontCare"})],
         ),
         "training/image_2/000001.png": Labelled("train", [("Car", 5, 5, 50, 50)]),
     }
@@ -183,7 +186,7 @@ def detrac(root):
             expected[f"Insight-MVT_Annotation_{split}/{video}/img{n:05d}.jpg"] = Labelled(
                 split.lower(),
                 [("van", left + n, 8, left + n + 20.5, 38, {"truncated": True, "truncation": 0.1, "occluded": True})],
-                [("*", 60, 2, 90.5, 12)] if regions else [],
+                [(ANY_CLASS, 60, 2, 90.5, 12)] if regions else [],
                 {"sequence": video, "camera_state": "stable", "weather": weather},
             )
     return with_images(root, expected)
@@ -209,7 +212,7 @@ def caltech_text(root):
     return with_images(root, _caltech(lambda set_, frame: f"images/{set_}_V000_I{frame:05d}.jpg"))
 
 
-def put_vbb(path, length, labels, objects):
+def put_vbb(path, length, labels, objects, compressed=True):
     """`objects` gives a frame's (id, pos, posv, occl). MATLAB stores a frame without any as an empty matrix."""
     fields = [(name, object) for name in ("id", "pos", "posv", "occl", "lock")]
     lists = np.empty((1, length), object)
@@ -218,7 +221,7 @@ def put_vbb(path, length, labels, objects):
         lists[0, frame] = np.array([rows], fields) if rows else np.zeros((0, 0))
     path.parent.mkdir(parents=True, exist_ok=True)
     video = {"nFrame": length, "objLists": lists, "maxObj": len(labels), "objLbl": np.array([labels], object)}
-    savemat(path, {"A": video, "vers": 1.4}, appendmat=False, do_compression=True)
+    savemat(path, {"A": video, "vers": 1.4}, appendmat=False, do_compression=compressed)
 
 
 def caltech_vbb(root):

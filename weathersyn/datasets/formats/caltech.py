@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from concurrent.futures import BrokenExecutor
 from functools import partial
 from io import BytesIO
 from typing import Any
@@ -13,6 +14,7 @@ from weathersyn.datasets.formats.base import Entry, Format, LabelError, Labels
 from weathersyn.datasets.formats.parsing import number, rows_of, visibility
 from weathersyn.datasets.layout import stem_of
 from weathersyn.datasets.model import ANY_CLASS, Box, Problem
+from weathersyn.parallel import map_in_order
 
 _VIDEO = re.compile(r"set(\d\d)(?:\W|_|images)*V(\d{3})", re.I)
 _FRAME = re.compile(rf"{_VIDEO.pattern}\D+(\d{{1,9}})\.\w+$", re.I)
@@ -68,7 +70,7 @@ def _parse_video(
         raise LabelError("expected it at setNN/VNNN.vbb, which tells its frames from other videos'")
     images = extracted.get((video[1], video[2]), {})
     unused_frames = unused_boxes = 0
-    for frame, boxes in enumerate(_frames(data)):
+    for frame, boxes in enumerate(_frames_from_worker(data)):
         if frame in images or not (extracted or labels.between_steps(frame + 1)):
             name = images.get(frame, f"set{video[1]}_V{video[2]}_I{frame:05d}")
             yield _placed(Entry(name, file, boxes), video[1], video[2], frame, labels)
@@ -77,6 +79,15 @@ def _parse_video(
     if unused_frames:
         message = f"{unused_frames} frames were not extracted or lie between frame steps; left out"
         labels.problems.append(Problem("not selected", message, file, images=unused_frames, boxes=unused_boxes))
+
+
+def _frames_from_worker(data: bytes) -> list[list[Box]]:
+    """SciPy's MAT reader ends its process on some damaged files. With one worker, joblib would use ours."""
+    try:
+        (frames,) = map_in_order(_frames, [data], workers=2, processes=True)
+    except BrokenExecutor:
+        raise LabelError("not a readable .vbb file: it crashed the MAT reader") from None
+    return frames
 
 
 def _frames(data: bytes) -> list[list[Box]]:

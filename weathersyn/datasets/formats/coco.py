@@ -65,7 +65,7 @@ def read(labels: Labels) -> Iterator[Entry]:
 def _parse(labels: Labels, data: bytes, file: str) -> Iterator[Entry]:
     content = parse_json(data, _File)
     del data
-    names = _by_id(content.categories, "category", lambda category: str(category.name).strip())
+    names = _by_id(content.categories, "category", lambda category: str(category.name).strip() or str(category.id))
     entries = _by_id(content.images, "image", lambda image: _entry(image, file))
     if content.annotations is None:  # a benchmark's list of test images: their objects are secret, not absent
         return
@@ -143,7 +143,7 @@ def _polygon_bounds(segmentation: msgspec.Raw) -> tuple[float, ...]:
 
 # Label Studio's notes and Scalabel's settings list categories too, so those count only if they fill what is looked at.
 _SIGNATURE = (
-    rb'(?s)\A\s*\{(?=.*"(images|annotations)"\s*:\s*\[\s*[{\]]|(?=.{60000}).*"categories"\s*:\s*\[\s*\{[^{}]*"id")'
+    rb'(?s)\A(?!\s*\[)(?=.*"(images|annotations)"\s*:\s*\[\s*[{\]]|(?=.{60000}).*"categories"\s*:\s*\[\s*\{[^{}]*"id")'
 )
 FORMAT = Format("coco", {".json": _SIGNATURE}, read)
 

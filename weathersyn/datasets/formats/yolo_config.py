@@ -17,6 +17,7 @@ from weathersyn.yamlfile import MAX_BYTES, read_yaml
 
 CONFIG_SUFFIXES = (".yaml", ".yml", ".data")
 _SPLIT_KEYS: dict[str, Split] = {"train": "train", "val": "val", "valid": "val", "validation": "val", "test": "test"}
+_NAMES_KEY = re.compile(rb"""(?:\A|[\r\n,{])[^\w#]{0,20}(?:names|nc)["' \t]*[:=]""")
 
 
 @dataclass
@@ -67,7 +68,7 @@ def _names(path: Path, settings: dict[Any, Any]) -> dict[int, str]:
         return read_names_file(file)
     try:
         pairs = names.items() if isinstance(names, dict) else enumerate(names)
-        found = {int(id): str(name).strip() for id, name in pairs}
+        found = {int(id): str(id if name in (None, "") else name).strip() for id, name in pairs}
     except (TypeError, ValueError):
         raise WeathersynError(f"{path}: expected 'names' to be a list, or a map from class id to name") from None
     if found and str(settings.get("nc", len(found))) != str(len(found)):
@@ -123,8 +124,9 @@ def find_config(labels: Labels) -> Config | None:
 def _names_classes(path: Path) -> bool:
     if not path.is_file():
         return False
-    with open(path, "rb") as file:  # other tools' `.data` files are huge
-        return bool(re.search(rb"(?m)^[^\w\n#]{0,20}(names|nc)[\"' \t]*[:=]", file.read(MAX_BYTES).replace(b"\0", b"")))
+    with open(path, "rb") as file:
+        head = file.read(MAX_BYTES).replace(b"\0", b"")  # other tools' `.data` files are huge
+    return path.name == "data.yaml" or bool(_NAMES_KEY.search(head))
 
 
 def _of_list_files(labels: Labels) -> Config | None:
@@ -138,9 +140,9 @@ def listed_images(config: Config, labels: Labels) -> dict[str, Split] | None:
     """The split of every image that the configuration lists, or None if it lists none that is here."""
     listed: dict[str, Split] = {}
     missing = []
-    trained_on = {place for split, _, place in config.places if split == "train"}
+    trained_on = {place for split, _, place in config.places if place and split == "train"}
     # Ultralytics insists on a `val`, so a dataset without one names its training images again. That is no split.
-    repeated = {split for split, _, place in config.places if split != "train" and place and place in trained_on}
+    repeated: set[Split] = {split for split, _, place in config.places if split != "train" and place in trained_on}
     if {place for _, _, place in config.places} != trained_on:
         repeated = set()
     for split in sorted(repeated):
