@@ -1,18 +1,12 @@
 import os
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import pytest
 from hypothesis import settings
 
-# The peers that tests compare with would otherwise call home, install packages and write to the user's settings.
-_ULTRALYTICS_SETTINGS = TemporaryDirectory()
-os.environ.update(
-    NO_ALBUMENTATIONS_UPDATE="1",
-    YOLO_OFFLINE="true",
-    YOLO_AUTOINSTALL="false",
-    YOLO_CONFIG_DIR=_ULTRALYTICS_SETTINGS.name,
-)
+from weathersyn.detectors.environment import prepare
+
+prepare()  # or the peers that tests compare with would call home and write to the user's settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")

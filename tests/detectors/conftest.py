@@ -2,9 +2,6 @@ import pytest
 
 import weathersyn
 from weathersyn.demonstration.run import write_scenes
-from weathersyn.detectors.environment import prepare
-
-prepare()
 
 
 @pytest.fixture(scope="session")

@@ -9,6 +9,7 @@ import time
 
 import pytest
 import torch
+from ultralytics import YOLO
 
 import weathersyn
 from tests.helpers import hashes, json_lines, manifest, put
@@ -51,8 +52,11 @@ def test_a_network_overfits_a_few_images(dataset, train_briefly, tmp_path):
             for path in sorted((dataset / kind / "train/clear").iterdir())[:4]:
                 shutil.copy(path, tmp_path / "few" / kind / split)
     still = dict.fromkeys(("mosaic", "scale", "translate", "fliplr", "hsv_h", "hsv_s", "hsv_v"), 0.0)
-    schedule = {"epochs": 160, "imgsz": 128, "nbs": 4, "optimizer": "AdamW", "lr0": 0.003, "val": False}
-    assert train_briefly(tmp_path / "run", "cbam-yolov8n", tmp_path / "few", **schedule, **still).map50 > 0.8
+    schedule = {"epochs": 120, "imgsz": 256, "nbs": 4, "optimizer": "AdamW", "lr0": 0.003, "val": False}
+    run = train_briefly(tmp_path / "run", "cbam-yolov8n", tmp_path / "few", **schedule, **still)
+    config = put(tmp_path / "few/data.yaml", "train: images/train\nval: images/val\nnames: ['0', '1']")
+    # Padded as in training: it has learned these pictures by heart, place and all.
+    assert YOLO(run.last).val(data=config, rect=False, plots=False, project=tmp_path).box.map50 > 0.8
 
 
 def test_the_seed_decides_the_weights(train_briefly, yolov8n, tmp_path):
@@ -136,6 +140,22 @@ def test_a_frozen_backbone_keeps_the_weights_it_was_given(train_briefly, yolov8n
     assert same_weights(yolov8n.best, run.best, "model.9.cv2.bn.running")
     neck = load_model(yolov8n.best).model[12].cv1.bn.running_mean, load_model(run.best).model[15].cv1.bn.running_mean
     assert not torch.equal(*neck)
+
+
+def test_layers_that_the_checkpoint_lacks_are_not_frozen(train_briefly, yolov8n, tmp_path):
+    run = train_briefly(tmp_path / "run", "vpcw-yolo", weights=yolov8n.out, freeze="backbone")
+    assert json.loads((run.out / "run.json").read_text())["settings"]["freeze"] == [0, 2, 4, 6, 8, 9]
+    with pytest.raises(WeathersynError, match="another network"):
+        train_briefly(tmp_path / "other", "rstdet-lite", weights=yolov8n.out)
+
+
+def test_coco_weights_are_taken_from_the_working_directory(train_briefly, tmp_path, monkeypatch):
+    """Their 80 classes give the class branch another width, which the checkpoint must keep."""
+    monkeypatch.chdir(tmp_path)
+    YOLO("yolov8n.yaml").save("yolov8n.pt")
+    run = train_briefly(tmp_path / "run", "cbam-yolov8n", weights="coco")
+    assert run.weights_loaded > 0.99
+    assert load_model(run.out).model[-1].cv3[0][-1].weight.shape[:2] == (2, 80)
 
 
 def test_a_users_checkpoint_and_yaml_are_models(train_briefly, yolov8n, tmp_path):

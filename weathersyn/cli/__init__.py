@@ -26,6 +26,7 @@ app.command("export")(detectors.export)
 
 
 def main() -> None:
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app(prog_name="weathersyn")
     except WeathersynError as error:

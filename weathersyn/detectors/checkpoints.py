@@ -15,6 +15,7 @@ import ultralytics
 from ultralytics.nn.tasks import DetectionModel, RTDETRDetectionModel, torch_safe_load
 
 from weathersyn.detectors.network import SAFE_CLASSES, Network
+from weathersyn.detectors.transfer import restore
 from weathersyn.errors import WeathersynError
 
 FORMAT_VERSION = 1
@@ -78,7 +79,7 @@ def load_model(location: str | os.PathLike[str]) -> Any:
             raise WeathersynError(f"{path}: written by a newer weathersyn; upgrade to open it")
         if record:
             model = build_model(record["description"], record["names"])
-            model.load_state_dict(record.pop("state_dict"))
+            restore(model, record.pop("state_dict"))
         else:
             content, _ = torch_safe_load(str(path), safe_only=True)
             model = content.get("ema") or content["model"]

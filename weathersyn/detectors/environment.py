@@ -44,7 +44,11 @@ def prepare() -> None:
         font = Path(str(matplotlib.origin)).with_name("mpl-data") / "fonts/ttf/DejaVuSans.ttf"
         for name in ("Arial.ttf", "Arial.Unicode.ttf"):
             shutil.copy(font, home / "Ultralytics" / name)
-    import ultralytics  # noqa: F401
+    logging.disable(logging.INFO)  # it announces the new settings file
+    try:
+        import ultralytics  # noqa: F401
+    finally:
+        logging.disable(logging.NOTSET)
 
 
 @contextmanager

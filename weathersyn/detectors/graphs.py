@@ -1,8 +1,8 @@
-"""Replaying a network's forward and backward passes as CUDA graphs.
+"""Replaying a function's forward and backward passes as CUDA graphs.
 
 A small detector launches a thousand short kernels a step, and Python takes longer to launch them than the GPU to run
-them. `torch.cuda.make_graphed_callables` is not used: it hands its own buffers to autograd as the gradients, so the
-next replay overwrites them before they are accumulated.
+them. `torch.cuda.make_graphed_callables` is not used: it hands its own buffers to autograd as the weights' gradients,
+so the next replay overwrites them before they are accumulated.
 """
 
 from collections.abc import Callable
@@ -13,78 +13,100 @@ from torch import Tensor, nn
 from torch.utils._pytree import tree_flatten, tree_unflatten
 
 _WARM_UP_PASSES = 2
+_MAX_SHARE_OF_MEMORY = 0.4
 
 
-class GraphedForward:
-    """Stands in for a training model's `predict`. Batches of another shape than the first run as usual."""
+class Graphed:
+    """Stands in for a function of tensors, with a pair of graphs for each shape of them.
 
-    def __init__(self, model: nn.Module, predict: Callable[..., Any]) -> None:
-        self._model, self._predict = model, predict
+    The results of a call hold until the next. `model` is the module whose weights the function uses, if any.
+    """
+
+    def __init__(self, function: Callable[..., Any], model: nn.Module | None = None) -> None:
+        self._function, self._model = function, model or nn.Module()
+        self._captures: dict[tuple[torch.Size, ...], _Capture | None] = {}
+
+    def __call__(self, *inputs: Tensor) -> Any:
+        if not torch.is_grad_enabled():
+            return self._function(*inputs)
+        shapes = tuple(tensor.shape for tensor in inputs)
+        if shapes not in self._captures:
+            capture = _Capture(self._function, self._model, inputs)
+            # A graph keeps its memory to itself. Work that needs so much is not held up by launches anyway.
+            has_room = torch.cuda.max_memory_reserved() < _MAX_SHARE_OF_MEMORY * torch.cuda.mem_get_info()[1]
+            self._captures[shapes] = capture.record() if has_room else None
+        return (self._captures[shapes] or self._function)(*inputs)
+
+
+class _Capture:
+    def __init__(self, function: Callable[..., Any], model: nn.Module, inputs: tuple[Tensor, ...]) -> None:
+        """Run the function a few times, so that libraries set themselves up outside the graph."""
+        self._function, self._stream = function, torch.cuda.Stream()
+        self._inputs = [tensor.detach().clone().requires_grad_(tensor.requires_grad) for tensor in inputs]
         self._weights = [weight for weight in model.parameters() if weight.requires_grad]
-        self._images: Tensor | None = None
-
-    def __call__(self, images: Tensor) -> Any:
-        if self._images is None:
-            self._images = images.clone()
-            self._capture()
-        if images.shape != self._images.shape:
-            return self._predict(images)
-        self._images.copy_(images)
-        self._forward.replay()
-        replayed = iter(_Replayed.apply(self, self._weights[0]))
-        leaves = [next(replayed) if learns else leaf for leaf, learns in zip(self._leaves, self._learns, strict=True)]
-        return tree_unflatten(leaves, self._structure)
-
-    def _capture(self) -> None:
-        statistics = [buffer.clone() for buffer in self._model.buffers()]
-        stream = torch.cuda.Stream()
-        stream.wait_stream(torch.cuda.current_stream())
-        with torch.cuda.stream(stream):
+        statistics = [buffer.clone() for buffer in model.buffers()]
+        torch.cuda.synchronize()
+        with torch.cuda.stream(self._stream):
             for _ in range(_WARM_UP_PASSES):
-                outputs = [leaf for leaf in tree_flatten(self._predict(self._images))[0] if leaf.requires_grad]
-                torch.autograd.grad(outputs, self._weights, list(map(torch.zeros_like, outputs)), allow_unused=True)
-        torch.cuda.current_stream().wait_stream(stream)
-        del outputs
+                outputs = _learning(tree_flatten(function(*self._inputs))[0])
+                self._differentiate(outputs, list(map(torch.zeros_like, outputs)))
+        torch.cuda.synchronize()
+        for buffer, before in zip(model.buffers(), statistics, strict=True):
+            buffer.copy_(before)  # these passes must not count as batches
+        torch.cuda.empty_cache()
 
-        # "thread_local" lets the loader's thread go on pinning memory during the capture.
+    def _differentiate(self, outputs: list[Tensor], gradients: list[Tensor]) -> tuple[Tensor, ...]:
+        return torch.autograd.grad(outputs, [*_learning(self._inputs), *self._weights], gradients, allow_unused=True)
+
+    def record(self) -> "_Capture":
+        # "thread_local" lets the loader's thread go on pinning memory meanwhile.
         self._forward, self._backward = torch.cuda.CUDAGraph(), torch.cuda.CUDAGraph()
-        with torch.cuda.graph(self._forward, stream=stream, capture_error_mode="thread_local"):
-            leaves, self._structure = tree_flatten(self._predict(self._images))
-        outputs = [leaf for leaf in leaves if leaf.requires_grad]
-        self._output_gradients = list(map(torch.zeros_like, outputs))
-        with torch.cuda.graph(self._backward, self._forward.pool(), stream, capture_error_mode="thread_local"):
-            gradients = torch.autograd.grad(outputs, self._weights, self._output_gradients, allow_unused=True)
+        with torch.cuda.graph(self._forward, stream=self._stream, capture_error_mode="thread_local"):
+            leaves, self._structure = tree_flatten(self._function(*self._inputs))
+        self._output_gradients = list(map(torch.zeros_like, _learning(leaves)))
+        with torch.cuda.graph(self._backward, self._forward.pool(), self._stream, capture_error_mode="thread_local"):
+            gradients = iter(self._differentiate(_learning(leaves), self._output_gradients))
+            self._input_gradients = [next(gradients) if tensor.requires_grad else None for tensor in self._inputs]
             used = [(w, g) for w, g in zip(self._weights, gradients, strict=True) if g is not None]
             # Fused optimisers need each gradient laid out like its weight.
             self._gradients = [g if g.stride() == w.stride() else torch.empty_like(w).copy_(g) for w, g in used]
         self._weights = [weight for weight, _ in used]
-        self._learns = [leaf.requires_grad for leaf in leaves]
-        self._leaves = [leaf.detach() for leaf in leaves]
-        for buffer, before in zip(self._model.buffers(), statistics, strict=True):
-            buffer.copy_(before)  # the warm-up passes must not count as batches
+        self._leaves = [(leaf.detach(), leaf.requires_grad) for leaf in leaves]
+        return self
 
-    def outputs(self) -> tuple[Tensor, ...]:
-        return tuple(leaf.detach() for leaf, learns in zip(self._leaves, self._learns, strict=True) if learns)
+    def __call__(self, *inputs: Tensor) -> Any:
+        # This makes autograd record the call. A real weight would be tied to this stream, and break later captures.
+        reason_to_record = torch.empty(0, requires_grad=True)
+        replayed = iter(_Replayed.apply(self, reason_to_record, *inputs))
+        return tree_unflatten([next(replayed) if learns else leaf for leaf, learns in self._leaves], self._structure)
 
-    def accumulate(self, output_gradients: tuple[Tensor, ...]) -> None:
+    def forward(self, inputs: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
+        for own, given in zip(self._inputs, inputs, strict=True):
+            own.copy_(given)
+        self._forward.replay()
+        return tuple(leaf.detach() for leaf, learns in self._leaves if learns)
+
+    def backward(self, output_gradients: tuple[Tensor, ...]) -> list[Tensor | None]:
         torch._foreach_copy_(self._output_gradients, output_gradients)
         self._backward.replay()
-        if self._weights[0].grad is None:
+        if self._weights and self._weights[0].grad is None:
             for weight, gradient in zip(self._weights, torch._foreach_mul(self._gradients, 1), strict=True):
                 weight.grad = gradient
-        else:
-            torch._foreach_add_([weight.grad for weight in self._weights], self._gradients)  # type: ignore[misc]
+        elif self._weights:
+            torch._foreach_add_([weight.grad for weight in self._weights], self._gradients)  # type: ignore[arg-type]
+        return self._input_gradients
+
+
+def _learning(tensors: list[Tensor]) -> list[Tensor]:
+    return [tensor for tensor in tensors if tensor.requires_grad]
 
 
 class _Replayed(torch.autograd.Function):
-    """Joins the graphs to the loss. The one weight is passed only so that autograd records the call."""
+    @staticmethod
+    def forward(context: Any, capture: _Capture, reason_to_record: Tensor, *inputs: Tensor) -> tuple[Tensor, ...]:
+        context.capture = capture
+        return capture.forward(inputs)
 
     @staticmethod
-    def forward(context: Any, graphed: GraphedForward, weight: Tensor) -> tuple[Tensor, ...]:
-        context.graphed = graphed
-        return graphed.outputs()
-
-    @staticmethod
-    def backward(context: Any, *gradients: Tensor) -> tuple[None, None]:
-        context.graphed.accumulate(gradients)
-        return None, None
+    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
+        return None, None, *context.capture.backward(gradients)

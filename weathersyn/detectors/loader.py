@@ -18,6 +18,7 @@ from weathersyn.datasets.model import Box, Sample
 from weathersyn.detectors.data import TrainingData
 from weathersyn.detectors.weather import LiveWeather
 from weathersyn.errors import WeathersynError
+from weathersyn.parallel import map_in_order
 
 PADDING_GREY = 114
 _CACHE_SHARE_OF_MEMORY = 0.3
@@ -79,6 +80,10 @@ class Images(YOLODataset):
 
     def check_cache_ram(self, safety_margin: float = 0) -> bool:
         return True  # decided beforehand, without decoding a sample of the images
+
+    def cache_images(self) -> None:
+        """Into one buffer, which the workers share."""
+        self.ims = self._ImageCache(list(map_in_order(self._decode, [self.samples[path] for path in self.im_files])))
 
     def load_image(self, i: int, *_: object) -> tuple[Pixels, tuple[int, int], tuple[int, ...]]:
         sample, image = self.samples[self.im_files[i]], self.ims[i]

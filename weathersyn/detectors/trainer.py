@@ -12,12 +12,14 @@ from ultralytics.data import build_dataloader
 from ultralytics.models.rtdetr import RTDETRValidator
 from ultralytics.models.yolo.detect import DetectionTrainer, DetectionValidator
 from ultralytics.utils import DEFAULT_CFG, RANK
+from ultralytics.utils.loss import v8DetectionLoss
 from ultralytics.utils.torch_utils import init_seeds, unwrap_model
 
 from weathersyn.detectors.checkpoints import is_detr
 from weathersyn.detectors.data import TrainingData
-from weathersyn.detectors.graphs import GraphedForward
+from weathersyn.detectors.graphs import Graphed
 from weathersyn.detectors.loader import Images
+from weathersyn.detectors.loss import FixedShapeLoss, padded_targets
 from weathersyn.detectors.precision import fast_dtype, run_in
 from weathersyn.detectors.saving import Saver
 from weathersyn.detectors.weather import LiveWeather
@@ -82,9 +84,14 @@ class Trainer(DetectionTrainer):
         return kind(self.test_loader, save_dir=self.save_dir, args=copy(self.args))
 
     def preprocess_batch(self, batch: dict[str, Any]) -> dict[str, Any]:
+        if isinstance(getattr(self.model, "criterion", None), FixedShapeLoss):
+            batch["targets"] = padded_targets(batch)  # on the CPU, where counting boxes makes nobody wait
         if self.args.channels_last is not False:  # while the pixels are still bytes
             batch["img"] = batch["img"].to(self.device, non_blocking=True).contiguous(memory_format=torch.channels_last)
-        return super().preprocess_batch(batch)  # type: ignore[no-any-return]
+        batch = dict(super().preprocess_batch(batch))
+        if self.loss is None:
+            _start_statistics(unwrap_model(self.model), batch["img"])
+        return batch
 
     def resume_training(self, ckpt: None) -> None:
         """Called once the model, its moving average and the optimiser exist."""
@@ -103,7 +110,10 @@ class Trainer(DetectionTrainer):
             run_in(network, self.dtype, self.device)
         fixed_shapes = not (self.args.multi_scale or self.args.rect or is_detr(model.yaml))
         if self.device.type == "cuda" and self.world_size == 1 and fixed_shapes and not self.args.compile:
-            model.predict = GraphedForward(model, model.predict)
+            model.predict = Graphed(model.predict, model)
+            loss = model.init_criterion()
+            if type(loss) is v8DetectionLoss and loss.use_dfl and loss.class_weights is None:
+                model.criterion = FixedShapeLoss(loss, Graphed)
 
     def _catch_up(self, model: Any) -> None:
         """Keep a resumed run from drawing its first epochs' batches again, and restarting a loss schedule."""
@@ -155,3 +165,19 @@ class Trainer(DetectionTrainer):
 
     def final_eval(self) -> None:
         """The best epoch's scores are known already."""
+
+
+def _start_statistics(model: Any, images: torch.Tensor) -> None:
+    """Start each untrained BatchNorm from the first batch.
+
+    From its default variance of 1, which is hundreds of times too large, a short run would score zero.
+    """
+    norms = [layer for layer in model.modules() if isinstance(layer, torch.nn.BatchNorm2d)]
+    momenta = {norm: norm.momentum for norm in norms if not norm.num_batches_tracked}
+    if momenta:
+        for norm in momenta:
+            norm.momentum = 1.0
+        with torch.no_grad():
+            model.predict(images)
+        for norm, momentum in momenta.items():
+            norm.momentum = momentum

@@ -3,6 +3,7 @@
 import sys
 from collections import defaultdict
 from collections.abc import Mapping
+from copy import deepcopy
 from dataclasses import dataclass
 from hashlib import sha256
 from importlib.metadata import version
@@ -29,7 +30,7 @@ from weathersyn.detectors.weather import LiveWeather
 from weathersyn.errors import WeathersynError
 from weathersyn.recipe.loading import RecipeLike, load_recipe
 
-_LEAST_SHARE_LOADED = 0.01
+_LEAST_SHARE_LOADED = 0.1
 
 
 @dataclass(frozen=True)
@@ -78,17 +79,20 @@ def train(
         init_seeds(seed)
         network = build_checked(description, dict(enumerate(data.classes)), str(model))
         settings = configure(network, data, preset, given)
-        live = recipe and LiveWeather.from_recipe(recipe, settings["epochs"], weather_share, weather_start)
+        live = LiveWeather.from_recipe(recipe, settings["epochs"], weather_share, weather_start) if recipe else None
         if live and all(map(data.is_weathered, data.train)):
             raise WeathersynError("--weather applies to clear images, and every training image is weathered already")
         if settings["freeze"] and not start:
             raise WeathersynError("--freeze without --weights would keep those layers random")
         pretrained = load_model(start) if start else None
+        untrained = deepcopy(network) if settings["freeze"] else None
         loaded = transfer(pretrained, network) if pretrained else None
         if loaded is not None and loaded < _LEAST_SHARE_LOADED:
             raise WeathersynError(
-                f"{start}: only {loaded:.1%} of {model} could be loaded from it; it is another network"
+                f"{start}: another network, of which only {loaded:.1%} fits {model}; leave out --weights"
             )
+        if untrained:
+            settings["freeze"] = _loaded_layers(settings["freeze"], untrained, network)
         request = _request(str(model), description, start, data, settings, live)
         with opened(out, request) as record:
             if "best" in record:
@@ -102,6 +106,23 @@ def train(
                 _run(job, out, settings, record)
     best, folder = record["best"], out / "weights"
     return Trained(out, folder / "best.pt", folder / "last.pt", best["epoch"], best["map50"], best["map"], loaded)
+
+
+def _loaded_layers(freeze: int | list[int], untrained: Any, network: Any) -> list[int]:
+    """Those of the layers to freeze that got all their kernels from the checkpoint. The others must still learn."""
+
+    def is_loaded(index: int) -> bool:
+        before = dict(untrained.model[index].named_parameters())
+        kernels = ((name, weight) for name, weight in network.model[index].named_parameters() if weight.ndim > 1)
+        return not any(torch.equal(before[name], weight) for name, weight in kernels)
+
+    wanted = list(range(freeze)) if isinstance(freeze, int) else freeze
+    if not all(index in range(len(network.model) - 1) for index in wanted):
+        raise WeathersynError(f"freeze: the layers before the head are 0 to {len(network.model) - 2}, got {freeze}")
+    layers = list(filter(is_loaded, wanted))
+    if not any(list(network.model[index].parameters()) for index in layers):
+        raise WeathersynError("--freeze: the checkpoint has none of those layers, so they would stay random")
+    return layers
 
 
 def _request(
@@ -158,6 +179,8 @@ def _announce(
     _print(
         f"{size:,} parameters; {len(data.train):,} train and {len(data.val):,} val images at {settings['imgsz']} px."
     )
+    if settings["freeze"]:
+        _print(f"Frozen layers: {', '.join(map(str, settings['freeze']))}.")
     if preset and PRESETS[preset].from_coco and not start:
         _print("The paper started from COCO weights, which --weights coco does.")
     if largest_box(network) < settings["imgsz"]:
