@@ -30,17 +30,22 @@ def size_and_speed(run: Run, imgsz: int) -> str:
 
 def main() -> None:
     parser = arguments(__doc__, epochs=50, imgsz=256)
+    parser.add_argument("--model", action="append", help="only this one, as NAME or NAME:OPTION=VALUE; may be repeated")
     parser.add_argument("--seeds", type=int, default=1)
     parser.add_argument("--at-once", type=int, default=1, help="trainings side by side, for a large GPU")
     options = parser.parse_args()
-    models, budget = ("yolov8n", *NETWORKS), {"epochs": options.epochs, "imgsz": options.imgsz}
+    models, budget = options.model or ("yolov8n", *NETWORKS), {"epochs": options.epochs, "imgsz": options.imgsz}
     if options.at_once > 1:
         budget["workers"] = 2
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(options.at_once) as pool:
         bench = Workbench(options.source, Path(folder))
-        jobs = [(model, seed) for model in models for seed in range(options.seeds)]
-        done = pool.map(lambda job: bench.ours(f"{job[0]}-{job[1]}", job[0], seed=job[1], **budget), jobs)
-        runs = dict(zip(jobs, done, strict=True))
+
+        def train(model: str, seed: int) -> Run:
+            name, *chosen = model.split(":")
+            return bench.ours(f"{model}-{seed}", name, *(f"--option={pair}" for pair in chosen), seed=seed, **budget)
+
+        started = {(model, seed): pool.submit(train, model, seed) for model in models for seed in range(options.seeds)}
+        runs = {job: future.result() for job, future in started.items()}
         print("| Model | Test mAP50 | Each seed | mAP50-95 | Parameters | GFLOPs at 640 | FPS at 640 |")
         print("|---|--:|---|--:|--:|--:|--:|")
         for model in models:

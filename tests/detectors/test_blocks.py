@@ -157,9 +157,9 @@ DEFINITIONS = {
     "triplet": (TripletAttention, plain_triplet),
     "c2f_st": (lambda: C2fST(C, 32, repeats=2), plain_c2f_st),
     "self-attention": (lambda: SelfAttention(C), plain_self_attention),
-    "rab": (lambda: rab(C), plain_rab),
-    "rsab": (lambda: rsab(C), lambda block, x: plain_rab(block, x, plain_self_attention)),
-    "hdrab": (lambda: HDRAB(C), plain_hdrab),
+    "rab": (lambda: rab(C, bounded=False), plain_rab),
+    "rsab": (lambda: rsab(C, bounded=False), lambda block, x: plain_rab(block, x, plain_self_attention)),
+    "hdrab": (lambda: HDRAB(C, bounded=False), plain_hdrab),
     "cbam": (lambda: CBAM(C), lambda block, x: gated(block.spatial, plain_channel_attention(block, x))),
     "cbam channel": (lambda: CBAM(C, spatial=False), plain_channel_attention),
     "cbam spatial": (lambda: CBAM(C, channel=False), lambda block, x: gated(block.spatial, x)),
@@ -186,7 +186,7 @@ def test_block_follows_its_definition(name, memory):
     [
         (lambda: SCConv(64), 7_616),
         (TripletAttention, 300),
-        (lambda: rsab(256), 1_262_401),
+        (lambda: rsab(256, bounded=True), 1_262_401),
         *((lambda channels=channels: ECA(channels), size) for channels, size in ((32, 3), (64, 3), (128, 5), (256, 5))),
     ],
 )
@@ -295,3 +295,14 @@ def test_rep_has_three_branches_and_fuses_into_one():
     block.fuse_convs()
     assert [tuple(parameter.shape) for parameter in block.parameters()] == [(C, C, 3, 3), (C,)]
     torch.testing.assert_close(block.forward_fuse(x), expected)
+
+
+@pytest.mark.parametrize("build", [rab, rsab, HDRAB])
+def test_the_bound_stops_growth_and_leaves_a_new_block_nearly_as_defined(build):
+    bounded, literal, x = build(C, bounded=True), build(C, bounded=False), torch.randn(2, C, 6, 10) / 2
+    literal.load_state_dict(bounded.state_dict())
+    torch.testing.assert_close(bounded(x), literal(x), rtol=0.05, atol=0.1)
+    with torch.no_grad():
+        for weight in (*bounded.parameters(), *literal.parameters()):
+            weight *= 30
+    assert bounded(x).abs().max() < 30 < 1e5 < literal(x).abs().max()

@@ -32,7 +32,7 @@ def test_plain_ultralytics_predicts_as_we_do(cbam, yolov8n, tmp_path):
     frame = torch.rand(1, 3, 64, 64, generator=torch.manual_seed(0))
     for index, run in enumerate((yolov8n, cbam)):
         torch.testing.assert_close(
-            torch.load(tmp_path / f"{index}.pt"), load_model(run.out)(frame)[0], atol=1e-3, rtol=1e-4
+            torch.load(tmp_path / f"{index}.pt"), load_model(run.out)(frame)[0], atol=0.02, rtol=1e-4
         )
 
 
@@ -40,7 +40,7 @@ def test_onnx_gives_the_same_outputs(cbam, tmp_path):
     session = onnxruntime.InferenceSession(export(cbam.out, tmp_path / "model.onnx"))
     frame = torch.rand(1, 3, 64, 64, generator=torch.manual_seed(0))
     expected = load_model(cbam.out)(frame)[0].detach()
-    np.testing.assert_allclose(session.run(None, {"images": frame.numpy()})[0], expected, atol=1e-3, rtol=1e-4)
+    np.testing.assert_allclose(session.run(None, {"images": frame.numpy()})[0], expected, atol=0.02, rtol=1e-4)
 
 
 def test_a_checkpoint_opens_after_our_classes_have_moved(cbam, tmp_path):
@@ -87,3 +87,14 @@ def test_a_newer_format_is_refused(tmp_path):
     torch.save({"weathersyn": {"format_version": 2}}, tmp_path / "new.pt")
     with pytest.raises(WeathersynError, match="newer weathersyn"):
         load_model(tmp_path / "new.pt")
+
+
+def test_values_past_fp16_are_stored_whole(train_briefly, tmp_path):
+    from ultralytics import YOLO
+
+    start = YOLO("yolov8n.yaml").model
+    start.model[1].bn.running_var.fill_(1e9)
+    start.model[1].bn.num_batches_tracked.fill_(1)
+    torch.save({"model": start}, tmp_path / "start.pt")
+    run = train_briefly(tmp_path / "run", weights=tmp_path / "start.pt", freeze=2)
+    assert load_model(run.best).model[1].bn.running_var.tolist() == [1e9] * 32

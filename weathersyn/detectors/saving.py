@@ -18,7 +18,7 @@ class Saver:
     def __init__(self, trainer: Any, record: dict[str, Any]) -> None:
         """Made before the models are set up for speed, after which they cannot be copied."""
         self._trainer, self._record = trainer, record
-        self._stored = deepcopy(trainer.ema.ema).cpu().half().to(memory_format=torch.contiguous_format)
+        self._stored = deepcopy(trainer.ema.ema).cpu().to(memory_format=torch.contiguous_format)
         self._stored.args = self._settings = {
             key: value for key, value in vars(trainer.args).items() if key != "save_dir"
         }
@@ -48,6 +48,11 @@ class Saver:
         self._next_save = start + (perf_counter() - start) / _MAX_SHARE_OF_TIME
 
     def _write(self, path: Path, weights: dict[str, Any], scores: dict[str, Any]) -> None:
+        largest = torch.stack(
+            torch._foreach_norm([w for w in weights.values() if w.is_floating_point()], torch.inf)
+        ).max()
+        # fp16 halves the file, but would turn a large variance into infinity.
+        self._stored.to(torch.float16 if largest < torch.finfo(torch.float16).max else torch.float32)
         self._stored.load_state_dict(weights)
         save_checkpoint(path, self._stored, self._settings, {**self._record, "val": scores})
 

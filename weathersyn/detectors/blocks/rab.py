@@ -2,6 +2,7 @@
 
 from torch import Tensor, nn
 
+from weathersyn.detectors.blocks.bound import bound
 from weathersyn.detectors.blocks.pooling import CHANNELS, max_and_mean
 from weathersyn.detectors.blocks.self_attention import SelfAttention
 
@@ -9,10 +10,13 @@ from weathersyn.detectors.blocks.self_attention import SelfAttention
 class ResidualAttention(nn.Module):
     """One residual branch applied four times, with the same weights as in the authors' code, and then `attention`."""
 
-    def __init__(self, channels: int, attention: nn.Module) -> None:
+    def __init__(self, channels: int, attention: nn.Module, bounded: bool) -> None:
         super().__init__()
         self.residual = nn.Sequential(
-            nn.Conv2d(channels, channels, 3, padding=1), nn.ReLU(), nn.Conv2d(channels, channels, 3, padding=1)
+            nn.Conv2d(channels, channels, 3, padding=1),
+            nn.ReLU(),
+            nn.Conv2d(channels, channels, 3, padding=1),
+            bound(bounded),
         )
         self.attention = attention
 
@@ -39,9 +43,9 @@ class RectifiedSpatialAttention(nn.Module):
         return x * score.relu().sigmoid()
 
 
-def rab(channels: int) -> ResidualAttention:
-    return ResidualAttention(channels, RectifiedSpatialAttention())
+def rab(channels: int, bounded: bool) -> ResidualAttention:
+    return ResidualAttention(channels, RectifiedSpatialAttention(), bounded)
 
 
-def rsab(channels: int) -> ResidualAttention:
-    return ResidualAttention(channels, SelfAttention(channels))
+def rsab(channels: int, bounded: bool) -> ResidualAttention:
+    return ResidualAttention(channels, SelfAttention(channels), bounded)

@@ -34,11 +34,14 @@ class VpcwYolo(Layout):
     """A fourth output, at stride 4, for small objects."""
     attention: Literal["rsab", "rab", "hdrab", "cbam", "eca", "none"] = "rsab"
     """The block between the backbone and the neck."""
+    bounded: bool = True
+    """Limit the size of the residual branches in rsab, rab and hdrab, which otherwise outgrow fp16."""
 
     def lay_out(self, plan: Plan) -> None:
         maps = yolov8n.add_backbone(plan, spd=self.spd)
         if self.attention != "none":
-            maps[32] = plan.add("attention32", self.attention.upper())
+            arguments = [self.bounded] if self.attention in ("rsab", "rab", "hdrab") else []
+            maps[32] = plan.add("attention32", self.attention.upper(), *arguments)
         strides = (4, *yolov8n.STRIDES) if self.stride4 else yolov8n.STRIDES
         mixer = ("C2f_ST", self.scconv, self.triplet) if self.scconv or self.triplet else ("C2f",)
         plan.detect(yolov8n.add_neck(plan, maps, strides, mixer=mixer))
