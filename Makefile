@@ -3,7 +3,7 @@ BIN := .venv/bin
 
 .PHONY: demo test lint schema gallery
 
-demo: .venv/has-core
+demo: .venv/has-train
 	$(BIN)/weathersyn demo --out out/demo
 
 test: .venv/has-dev
@@ -15,19 +15,19 @@ lint: .venv/has-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-schema: .venv/has-core
+schema: .venv/has-train
 	$(BIN)/python -m weathersyn.recipe.jsonschema > recipes/recipe.schema.json
 
-gallery: .venv/has-core
+gallery: .venv/has-train
 	$(BIN)/python docs/gallery.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
-.venv/has-core: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install -q -e .
+.venv/has-train: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install -q -e ".[train]"
 	touch $@
 
 .venv/has-dev: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install -q -e ".[dev]"
-	touch $@ .venv/has-core
+	touch $@ .venv/has-train

@@ -14,7 +14,7 @@ from weathersyn.detectors.environment import prepare, quiet_ultralytics
 
 YOLO_CLI = [sys.executable, "-c", "from ultralytics.cfg import entrypoint; entrypoint()"]
 NETWORKS = "vpcw-yolo", "rstdet-lite", "cbam-yolov8n"
-_OWN_ENVIRONMENT = dict(os.environ)
+OWN_ENVIRONMENT = dict(os.environ)
 
 
 class Run(NamedTuple):
@@ -46,7 +46,7 @@ class Workbench:
         self.folder, self.dataset = folder, folder / "dataset"
         weathersyn.build(weathersyn.load_recipe("published", [f"conditions={conditions}"]), source, out=self.dataset)
         switches = {key: value for key, value in os.environ.items() if key.startswith(("YOLO_", "NO_ALBUM"))}
-        self._stock_environment = _OWN_ENVIRONMENT | switches
+        self.stock_environment = OWN_ENVIRONMENT | switches
         with quiet_ultralytics():
             SETTINGS.update(weights_dir=str(folder))
             YOLO("yolo26n.yaml").save(folder / "yolo26n.pt")  # its check of mixed precision would download this
@@ -54,12 +54,12 @@ class Workbench:
     def stock(self, name: str, model: str, **settings: object) -> Run:
         settings = {"data": self.dataset / "data.yaml", "project": self.folder, "name": name, **settings}
         command = [*YOLO_CLI, "train", f"model={model}.yaml", *(f"{key}={value}" for key, value in settings.items())]
-        return Run(self.folder / name, run(command, cwd=self.folder, env=self._stock_environment).seconds)
+        return Run(self.folder / name, run(command, cwd=self.folder, env=self.stock_environment).seconds)
 
     def ours(self, name: str, model: str, *flags: object, **settings: object) -> Run:
         command = [*WEATHERSYN, "train", self.dataset, "--model", model, "--out", self.folder / name, *flags]
         command += [f"--set={key}={value}" for key, value in settings.items()]
-        return Run(self.folder / name, run(command, env=_OWN_ENVIRONMENT).seconds)
+        return Run(self.folder / name, run(command, env=OWN_ENVIRONMENT).seconds)
 
     def score(self, trained: Run, model: str = "yolo") -> tuple[float, float]:
         """mAP50 and mAP50-95 of the best checkpoint on the clear test images, by plain Ultralytics in fp32."""

@@ -1,4 +1,5 @@
 import os
+from itertools import count
 from pathlib import Path
 
 import pytest
@@ -8,8 +9,15 @@ from weathersyn.detectors.environment import prepare
 
 prepare()  # or the peers that tests compare with would call home and write to the user's settings
 
+_numbers = count()
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _own_cache(tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("WEATHERSYN_CACHE", str(tmp_path_factory.getbasetemp() / f"cache-{next(_numbers)}"))
 
 
 @pytest.fixture(scope="session")

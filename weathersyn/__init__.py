@@ -15,8 +15,10 @@ if TYPE_CHECKING:
     from weathersyn.detectors.checkpoints import load_model
     from weathersyn.detectors.export import export
     from weathersyn.detectors.training import train
+    from weathersyn.evaluation.pipeline import evaluate
     from weathersyn.listing import catalogue
     from weathersyn.recipe import Recipe, load_recipe
+    from weathersyn.study import run
 
 # Loaded on first use, so that importing weathersyn costs neither numba nor torch.
 _HOMES = {
@@ -25,12 +27,14 @@ _HOMES = {
     "catalogue": "listing",
     "convert": "datasets.conversion",
     "demo": "demonstration.run",
+    "evaluate": "evaluation.pipeline",
     "export": "detectors.export",
     "inspect": "datasets.inspection",
     "load_model": "detectors.checkpoints",
     "load_recipe": "recipe",
     "preview": "builder.preview",
     "read_dataset": "datasets.reading",
+    "run": "study",
     "train": "detectors.training",
 }
 
@@ -41,12 +45,14 @@ __all__ = [
     "catalogue",
     "convert",
     "demo",
+    "evaluate",
     "export",
     "inspect",
     "load_model",
     "load_recipe",
     "preview",
     "read_dataset",
+    "run",
     "train",
 ]
 

@@ -6,6 +6,7 @@ import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock, Timeout
 
@@ -16,8 +17,8 @@ STATE_FOLDER = ".weathersyn"
 _LITTER = (".DS_Store", "Thumbs.db", ".cache")
 
 
-def check_output(out: Path, sources: Iterable[Path] = ()) -> None:
-    """Refuse `out` unless it is new, empty or an earlier result, and apart from every source."""
+def check_output(out: Path, sources: Iterable[Path] = (), *, kind: str) -> None:
+    """Refuse `out` unless it is new, empty or an earlier result of this `kind`, and apart from every source."""
     for source in sources:
         if out.resolve().is_relative_to(source.resolve()) or source.resolve().is_relative_to(out.resolve()):
             raise WeathersynError(f"{out} overlaps the source {source}, which is never written to; choose another")
@@ -26,6 +27,9 @@ def check_output(out: Path, sources: Iterable[Path] = ()) -> None:
     if not out.exists():
         return
     if (out / STATE_FOLDER).is_dir():
+        earlier = _record(out).get("kind", kind)
+        if earlier != kind:
+            raise WeathersynError(f"{out} holds weathersyn's {earlier}, which would be lost; choose another folder")
         ours = _inventory(out)
         folders = {name.partition("/")[0] for name in ours if "/" in name}
         foreign = (name for folder in folders for name in _files(out, out / folder) if name not in ours)
@@ -44,9 +48,9 @@ def locked(out: Path, lock: Path) -> AbstractContextManager[object]:
 
 
 @contextmanager
-def replacing(out: Path, sources: Iterable[Path] = ()) -> Iterator[Path]:
+def replacing(out: Path, sources: Iterable[Path] = (), *, kind: str) -> Iterator[Path]:
     """Yield an empty folder whose content replaces the earlier result in `out` once all of it is written."""
-    check_output(out, sources)
+    check_output(out, sources, kind=kind)
     state, is_new = out / STATE_FOLDER, not out.exists()
     staging = state / "staging"
     state.mkdir(parents=True, exist_ok=True)
@@ -55,7 +59,7 @@ def replacing(out: Path, sources: Iterable[Path] = ()) -> Iterator[Path]:
         staging.mkdir()
         try:
             yield staging
-            _swap_in(staging, out)
+            _swap_in(staging, out, kind)
             is_new = False
         finally:
             shutil.rmtree(state if is_new else staging, ignore_errors=True)
@@ -69,15 +73,15 @@ def write_file(path: str, data: bytes | memoryview) -> None:
         file.write(data)
 
 
-def _swap_in(staging: Path, out: Path) -> None:
+def _swap_in(staging: Path, out: Path, kind: str) -> None:
     old, new = _inventory(out), set(_files(staging, staging))
     old_entries = {name.partition("/")[0] for name in old}
     new_entries = {entry.name for entry in staging.iterdir()}
     for entry in new_entries - old_entries:
         if (out / entry).is_file() or any(_files(out, out / entry)):
             raise WeathersynError(f"{out} holds '{entry}', which weathersyn did not write; move it away")
-    check_output(out)
-    _write_inventory(out, old | new)  # should we be killed half-way, the next run knows both sets as ours
+    check_output(out, kind=kind)
+    _write_inventory(out, kind, old | new)  # if we are killed half-way, the next run knows both sets as ours
     for entry in old_entries | new_entries:
         if (out / entry).is_dir():
             shutil.rmtree(out / entry)
@@ -85,7 +89,7 @@ def _swap_in(staging: Path, out: Path) -> None:
             (out / entry).unlink(missing_ok=True)
     for entry in new_entries:
         (staging / entry).rename(out / entry)
-    _write_inventory(out, new)
+    _write_inventory(out, kind, new)
 
 
 def _files(root: Path, folder: Path) -> Iterator[str]:
@@ -94,15 +98,19 @@ def _files(root: Path, folder: Path) -> Iterator[str]:
         yield from (f"{prefix}/{name}".removeprefix("./") for name in names if not name.endswith(_LITTER))
 
 
-def _inventory(out: Path) -> set[str]:
+def _record(out: Path) -> Any:
     path = out / STATE_FOLDER / "files.json"
-    names = json.loads(path.read_bytes()) if path.exists() else []
+    return json.loads(path.read_bytes()) if path.exists() else {}
+
+
+def _inventory(out: Path) -> set[str]:
+    names = _record(out).get("files", [])
     # The list decides what is deleted, and a folder may come from anywhere.
     present = set(os.listdir(out)) - {STATE_FOLDER}
     return {name for name in names if name.partition("/")[0] in present}
 
 
-def _write_inventory(out: Path, names: set[str]) -> None:
+def _write_inventory(out: Path, kind: str, names: set[str]) -> None:
     draft = out / STATE_FOLDER / "files.draft"
-    draft.write_text(json.dumps(sorted(names)))
+    draft.write_text(json.dumps({"kind": kind, "files": sorted(names)}))
     draft.replace(draft.with_suffix(".json"))

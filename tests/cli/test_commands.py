@@ -68,7 +68,7 @@ def test_list_names_effects_and_recipes(run):
 
 
 def test_the_demo_builds_and_its_next_step_works(run, tmp_path):
-    status, printed = run("demo", "--out", "demo")
+    status, printed = run("demo", "--out", "demo", "--no-train")
     assert status == 0
     assert len(manifest(tmp_path / "demo/dataset")) == 60 * 9
     assert "Mended or left out" not in printed.out

@@ -1,10 +1,9 @@
 """The dataset card: a built dataset's README."""
 
-import re
 from collections import Counter
-from collections.abc import Iterable
 from typing import NamedTuple
 
+from weathersyn import markdown
 from weathersyn.builder.planning import Plan
 from weathersyn.datasets.problems import PROBLEMS_FILE, by_kind
 from weathersyn.splits import Split
@@ -37,17 +36,17 @@ def dataset_card(plan: Plan, counts: list[Count]) -> str:
     } | dict.fromkeys(recipe.real_conditions, "real weather, from a dataset of its own")
     sections = [
         "# A weathered dataset",
-        _text(recipe.description),
+        markdown.text(recipe.description),
         f"{sum(row.images for row in counts):,} images, built by weathersyn from {len(plan.scenes):,} source images "
         f"({plan.dataset.format}) with seed {recipe.seed}. The source's licence and credits apply to them.",
         "## Contents",
-        _table(
+        markdown.table(
             ["Split", "Condition", "Images", *plan.dataset.classes, "Ignore regions"],
             ([row.split, row.condition, row.images, *row.boxes.values(), row.ignored] for row in counts),
         ),
         "## How it was made",
         " ".join([*plan.notes, "Splitting came before any weather, so all copies of a scene share a split."]),
-        _table(["Condition", "Made by"], made_by.items()),
+        markdown.table(["Condition", "Made by"], made_by.items()),
         "`recipe.yaml` has every setting and the library versions, and `manifest.jsonl` has each image's source, drawn "
         "parameters and hash. To build it again: `weathersyn build recipe.yaml --source SOURCE --out FOLDER`.",
         "## Use",
@@ -55,17 +54,8 @@ def dataset_card(plan: Plan, counts: list[Count]) -> str:
         "are only in the COCO files under `annotations/`, since YOLO labels cannot express them.",
         "## Mended or left out",
         f"`{PROBLEMS_FILE}` lists every case." if problems else "Nothing.",
-        _table(["Kind", "Cases", "Images left out", "Boxes left out"], (row[:4] for row in problems))
+        markdown.table(["Kind", "Cases", "Images left out", "Boxes left out"], (row[:4] for row in problems))
         if problems
         else "",
     ]
     return "\n\n".join(filter(None, sections)) + "\n"
-
-
-def _text(value: object) -> str:
-    """A user's words, with nothing that Markdown or HTML would act on."""
-    return re.sub(r"[\\`*\[\]<>|&#~$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(str(value).split()))
-
-
-def _table(header: list[str], rows: Iterable[Iterable[object]]) -> str:
-    return "\n".join(f"| {' | '.join(map(_text, row))} |" for row in (header, ["---"] * len(header), *rows))

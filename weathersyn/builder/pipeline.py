@@ -24,6 +24,8 @@ class Built:
     counts: list[Count]
     notes: list[str]
     problems: list[Problem]
+    locations: list[Path]
+    """The files and folders that it was built from."""
 
     @property
     def images(self) -> int:
@@ -53,9 +55,9 @@ def build(
     if seed is not None:
         recipe = recipe.model_copy(update={"seed": int(seed)})
     main = main_source(recipe, source, format, images)
-    check_output(out, [Path(source).expanduser()] if source else [])
+    check_output(out, [Path(source).expanduser()] if source else [], kind="built dataset")
     gathered = gather(recipe, main)
-    with replacing(out, gathered.dataset.locations) as root:
+    with replacing(out, gathered.dataset.locations, kind="built dataset") as root:
         planned = plan(recipe, gathered, workers, progress)
         steps = recipe.synthetic_conditions
         renderer = Renderer(str(root.resolve()), recipe.seed, steps, planned.dataset.classes, recipe.output)
@@ -72,4 +74,4 @@ def build(
         write_recipe(root, recipe)
         write_problems(root, planned.dataset.problems)
         (root / "README.md").write_text(dataset_card(planned, counts), "utf-8")
-    return Built(out, counts, planned.notes, planned.dataset.problems)
+    return Built(out, counts, planned.notes, planned.dataset.problems, planned.dataset.locations)

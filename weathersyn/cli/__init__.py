@@ -4,11 +4,11 @@ import sys
 
 import typer
 
-from weathersyn.cli import building, datasets, detectors
+from weathersyn.cli import building, datasets, detectors, evaluation
 from weathersyn.errors import WeathersynError
 
 app = typer.Typer(
-    help="Build weathered copies of a detection dataset, and train detectors on them.",
+    help="Build weathered copies of a detection dataset, train detectors, and score them in each weather.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -23,6 +23,8 @@ app.command("preview")(building.preview)
 app.command("build")(building.build)
 app.command("train")(detectors.train)
 app.command("export")(detectors.export)
+app.command("eval")(evaluation.evaluate)
+app.command("run")(evaluation.run)
 
 
 def main() -> None:

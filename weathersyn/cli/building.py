@@ -9,19 +9,26 @@ from typer import Option
 
 import weathersyn
 from weathersyn.cli.options import Format, Images, Overrides, RecipeName, Seed, Workers
-from weathersyn.cli.printing import print_built, print_table
+from weathersyn.cli.printing import print_built, print_results, print_table
 
 
-def demo(out: Annotated[Path, Option(help="A new or empty folder.")] = Path("weathersyn-demo")) -> None:
-    """Draw some street scenes and build a weathered dataset from them."""
+def demo(
+    out: Annotated[Path, Option(help="A new or empty folder.")] = Path("weathersyn-demo"),
+    train: Annotated[bool | None, Option(help="Go on to a report, in a few minutes. On with the train extra.")] = None,
+) -> None:
+    """Draw some street scenes, weather them, and compare two detectors on them."""
     start = perf_counter()
-    result = weathersyn.demo(out, progress=True)
-    print_built(result.built, perf_counter() - start)
-    source = shlex.quote(str(result.scenes))
+    result = weathersyn.demo(out, train=train, progress=True)
+    if result.results:
+        print_results(result.results, out / "study/results")
+        second = f"{out / 'study/results/report.html'}: how two small detectors do in each"
+    elif result.built:
+        print_built(result.built)
+        second = f"{result.built.out / 'README.md'}: what the dataset holds"
     print(
-        f"\nLook at:\n  {result.sheet}: two scenes in every condition\n"
-        f"  {result.built.out / 'README.md'}: what the dataset holds\n\nThen try:\n  weathersyn list\n"
-        f"  weathersyn preview bgvp --source {source} --out sheet.png\n"
+        f"\nThe demo took {perf_counter() - start:.0f} s. Look at:\n  {result.sheet}: two scenes in every condition\n"
+        f"  {second}\n\nThen try:\n  weathersyn list\n"
+        f"  weathersyn preview bgvp --source {shlex.quote(str(result.scenes))} --out sheet.png\n"
         "  weathersyn build bgvp --source YOUR_DATASET --out weathered"
     )
 

@@ -2,11 +2,14 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from weathersyn.builder.pipeline import Built
     from weathersyn.datasets.model import Problem
+
+_MODELS_ACROSS = 2  # in 80 columns
 
 
 def plain(value: object) -> str:
@@ -45,7 +48,7 @@ def print_problem_summary(problems: "list[Problem]", listed_in: object) -> None:
         )
 
 
-def print_built(built: "Built", seconds: float) -> None:
+def print_built(built: "Built", seconds: float | None = None) -> None:
     from weathersyn.datasets.problems import PROBLEMS_FILE
 
     print_table(
@@ -57,4 +60,17 @@ def print_built(built: "Built", seconds: float) -> None:
     )
     print(plain(f"Classes: {', '.join(built.counts[0].boxes) or 'none'}"), *built.notes, sep="\n")
     print_problem_summary(built.problems, built.out / PROBLEMS_FILE)
-    print(f"Wrote {built.images:,} images to {built.out} in {seconds:.1f} s.")
+    print(f"Wrote {built.images:,} images to {built.out}{f' in {seconds:.1f} s' if seconds else ''}.")
+
+
+def print_results(results: dict[str, Any], out: Path) -> None:
+    from weathersyn.reports.finding import finding
+    from weathersyn.reports.tables import LEGEND, by_weather
+
+    header, rows = by_weather(results, "map50").transposed("mAP50").as_text()
+    print()
+    for start in range(1, len(header), _MODELS_ACROSS):
+        shown = slice(start, start + _MODELS_ACROSS)
+        print_table([header[0], *header[shown]], ([row[0], *row[shown]] for row in rows))
+    print(*map(plain, [LEGEND, *results["notes"], "", *finding(results)]), sep="\n")
+    print(f"\nThe report is {out / 'report.html'}.")

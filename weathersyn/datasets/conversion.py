@@ -56,7 +56,7 @@ def convert(
         samples = [replace(sample, boxes=list(map(replace, sample.boxes))) for sample in dataset.samples]
         data = replace(dataset, samples=samples, problems=list(dataset.problems))
     else:
-        check_output(out, [Path(dataset).expanduser()])
+        check_output(out, [Path(dataset).expanduser()], kind="converted dataset")
         data = read_dataset(dataset, format=format, images=images, frame_step=frame_step)
     for sample in data.samples:
         if not sample.width:
@@ -64,7 +64,7 @@ def convert(
     drop_repeats(data)
     if to == "yolo":
         _drop_ignore_regions(data, keep_difficult)
-    with replacing(out, data.locations) as root:
+    with replacing(out, data.locations, kind="converted dataset") as root:
         places = [
             f"{layout.image_folder(s)}/{stem}" for s, stem in zip(data.samples, unique_stems(data.samples), strict=True)
         ]

@@ -1,8 +1,10 @@
-"""The demo: draw a small labelled dataset, and build a weathered one from it."""
+"""The demo: draw a small labelled dataset, build a weathered one from it, and compare two detectors on that."""
 
 from dataclasses import dataclass
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -15,34 +17,43 @@ from weathersyn.datasets.reading import Location
 from weathersyn.demonstration.scenes import draw_scene
 from weathersyn.output import check_output, replacing
 from weathersyn.parallel import map_in_order
+from weathersyn.study import run
 
-RECIPE = "published"
 CLASSES = ["pedestrian", "car"]
+_SCENES_TO_SHOW, _SCENES_TO_TRAIN = 60, 240
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Demo:
     scenes: Path
     sheet: Path
-    built: Built
+    built: Built | None
+    """None if an earlier demo's dataset was used."""
+    results: dict[str, Any] | None
 
 
-def demo(out: Location = "weathersyn-demo", *, scenes: int = 60, progress: bool = False) -> Demo:
-    """Write `scenes/` (the source), `dataset/` (the build) and `preview/sheet.png` into `out`."""
+def demo(out: Location = "weathersyn-demo", *, train: bool | None = None, progress: bool = False) -> Demo:
+    """Write `scenes/` and `preview/sheet.png` into `out`, and then a small `study/` or else only a `dataset/`.
+
+    By default it trains if the `train` extra is installed.
+    """
     out = Path(out).expanduser()
-    source, dataset, sheets = (out / name for name in ("scenes", "dataset", "preview"))
-    if not all(entry in (source, dataset, sheets) for entry in out.glob("[!.]*")) or out.is_file():
-        check_output(out)
-    write_scenes(source, scenes, progress=progress)
-    built = build(RECIPE, source, out=dataset, progress=progress)
-    with replacing(sheets) as folder:
-        preview(RECIPE, source, out=folder / "sheet.png", scenes=2)
-    return Demo(source, sheets / "sheet.png", built)
+    train = find_spec("ultralytics") is not None if train is None else train
+    source, sheets, dataset, study = own = [out / name for name in ("scenes", "preview", "dataset", "study")]
+    if out.is_file() or not all(entry in own for entry in out.glob("[!.]*")):
+        check_output(out, kind="demo")
+    write_scenes(source, _SCENES_TO_TRAIN if train else _SCENES_TO_SHOW, progress=progress)
+    with replacing(sheets, kind="preview") as folder:
+        preview("published", source, out=folder / "sheet.png", scenes=2)
+    if not train:
+        return Demo(source, sheets / "sheet.png", build("published", source, out=dataset, progress=progress), None)
+    done = run("demo", source, out=study, progress=progress)
+    return Demo(source, sheets / "sheet.png", done.built, done.results)
 
 
 def write_scenes(out: Path, count: int, *, progress: bool = False) -> None:
     """A COCO dataset of street scenes, with each scene's depth in metres under `depth/`."""
-    with replacing(out) as root:
+    with replacing(out, kind="demo scenes") as root:
         for folder in ("images", "depth"):
             (root / folder).mkdir()
         samples = list(

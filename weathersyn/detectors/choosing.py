@@ -48,7 +48,7 @@ def choose(model: str, options: Mapping[str, Any], weights: str | None) -> tuple
         return _described(*stock[name]), _weights(weights, name, model)
     if path.suffix == ".pt" or (path / "weights").is_dir():
         start = _weights(model, path.stem, model)
-        return _checked(load_model(str(start)).yaml, path), _weights(weights, path.stem, model) or start
+        return checked(load_model(str(start)).yaml, path), _weights(weights, path.stem, model) or start
     if path.is_file():
         return _described(path, guess_model_scale(path)), _weights(weights, path.stem, model)
     listed = [*LAYOUTS, *stock]
@@ -58,10 +58,10 @@ def choose(model: str, options: Mapping[str, Any], weights: str | None) -> tuple
 
 def _described(path: Path, scale: str) -> Description:
     description = read_yaml(path)
-    return {**_checked(description, path), "scale": description.get("scale") or scale, "yaml_file": path.name}
+    return {**checked(description, path), "scale": description.get("scale") or scale, "yaml_file": path.name}
 
 
-def _checked(description: Any, path: Path) -> Description:
+def checked(description: Any, path: Path) -> Description:
     try:
         head = description["head"][-1][2]
     except (TypeError, LookupError):

@@ -42,7 +42,7 @@ def largest_box(model: Any) -> float:
     return 2 * (bins - 1) * float(model.stride.max()) if bins > 1 else float("inf")
 
 
-def configure(model: Any, data: TrainingData, preset: str | None, given: Mapping[str, Any]) -> dict[str, Any]:
+def check_names(preset: str | None, given: Mapping[str, Any]) -> None:
     if preset is not None and preset not in PRESETS:
         raise WeathersynError(unknown("preset", preset, PRESETS))
     for key in given:
@@ -51,6 +51,10 @@ def configure(model: Any, data: TrainingData, preset: str | None, given: Mapping
         if key not in (*DEFAULT_CFG_DICT, "augmentations"):
             hint = unknown("setting", key, DEFAULT_CFG_DICT).partition(" Allowed")[0]
             raise WeathersynError(f"{hint} Any of Ultralytics' training settings is allowed")
+
+
+def configure(model: Any, data: TrainingData, preset: str | None, given: Mapping[str, Any]) -> dict[str, Any]:
+    check_names(preset, given)
     chosen = {**(PRESETS[preset].settings if preset else {}), **given}
     if chosen.get("freeze") == "backbone":
         chosen["freeze"] = len(model.yaml["backbone"])

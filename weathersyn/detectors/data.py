@@ -9,22 +9,12 @@ import msgspec
 
 from weathersyn.datasets.boxes import drop_repeats
 from weathersyn.datasets.images import ImageError, read_bytes
+from weathersyn.datasets.manifest import Provenance, read_manifest
 from weathersyn.datasets.model import Sample
 from weathersyn.datasets.reading import read_dataset
 from weathersyn.datasets.selection import ignore_boxes
 from weathersyn.errors import WeathersynError
 from weathersyn.parallel import map_in_order
-
-
-class Provenance(msgspec.Struct, gc=False):
-    """What a line of a built dataset's manifest says about an image."""
-
-    image: str
-    source: str
-    sha256: str
-    source_sha256: str
-    condition: str = "clear"
-    parameters: list[Any] = []
 
 
 @dataclass
@@ -56,10 +46,10 @@ class TrainingData:
 
 def load_training_data(root: Path) -> TrainingData:
     """A built dataset, or any other that has train and val splits."""
-    dataset, manifest = read_dataset(root), root / "manifest.jsonl"
+    dataset = read_dataset(root)
     if dataset.samples[0].path is None:
         raise WeathersynError(f"{root}: its images were not found")
-    is_built = manifest.is_file()
+    is_built = (root / "manifest.jsonl").is_file()
     faults = [problem for problem in dataset.problems if problem.images and problem.kind != "unlabelled image"]
     if faults:
         remedy = "Build it again" if is_built else "`weathersyn build` or `convert` makes a clean copy"
@@ -75,11 +65,7 @@ def load_training_data(root: Path) -> TrainingData:
         )
     if all(box.ignore for sample in train for box in sample.boxes):
         raise WeathersynError(f"{root}: the train split has no boxes")
-    try:
-        lines = msgspec.json.Decoder(Provenance).decode_lines(manifest.read_bytes()) if is_built else []
-    except msgspec.DecodeError as error:
-        raise WeathersynError(f"{manifest}: {error}") from None
-    provenance = {line.image: line for line in lines}
+    provenance = read_manifest(root) if is_built else {}
     unlisted = [sample for sample in (*train, *val) if sample.name not in provenance]
     provenance.update((line.image, line) for line in map_in_order(_own_provenance, unlisted))
     return TrainingData(root, dataset.classes, train, val, provenance, dataset.unpacked)
@@ -90,4 +76,4 @@ def _own_provenance(sample: Sample) -> Provenance:
         digest = sha256(read_bytes(str(sample.path)).data).hexdigest()
     except ImageError as error:
         raise WeathersynError(f"{sample.path}: {error}") from None
-    return Provenance(sample.name, sample.name, digest, digest)
+    return Provenance(sample.name, sample.name, digest, digest, str(sample.split))

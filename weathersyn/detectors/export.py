@@ -1,13 +1,12 @@
 """Exporting a trained detector to ONNX."""
 
-import shutil
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ultralytics.engine.exporter import Exporter
 
 from weathersyn.datasets.reading import Location
-from weathersyn.detectors.checkpoints import load_model
+from weathersyn.detectors.checkpoints import load_model, seen_by
 from weathersyn.detectors.configuring import check_imgsz
 from weathersyn.detectors.environment import quiet_ultralytics, require
 from weathersyn.errors import WeathersynError
@@ -16,6 +15,8 @@ from weathersyn.errors import WeathersynError
 def export(checkpoint: Location, out: Location | None = None, *, imgsz: int | None = None, batch: int = 1) -> Path:
     """Write a run's best checkpoint, or a checkpoint file, as ONNX: beside it and at its training size by default."""
     require("onnx", extra="train")
+    import onnx
+
     with quiet_ultralytics(), TemporaryDirectory() as folder:
         model = load_model(checkpoint)
         target = Path(model.pt_path).with_suffix(".onnx") if out is None else Path(out).expanduser()
@@ -27,5 +28,8 @@ def export(checkpoint: Location, out: Location | None = None, *, imgsz: int | No
         settings = {"format": "onnx", "imgsz": imgsz, "batch": batch, "simplify": False, "device": "cpu"}
         written = Exporter(overrides=settings)(model=model)
         target.parent.mkdir(parents=True, exist_ok=True)
-        shutil.move(written, target)
+        graph = onnx.load(written)
+        for key, value in seen_by(model).items():  # so that `eval` can refuse the scenes that it trained on
+            graph.metadata_props.add(key=key, value=value)
+        onnx.save(graph, target)
     return target

@@ -93,7 +93,8 @@ class _Capture:
             for weight, gradient in zip(self._weights, torch._foreach_mul(self._gradients, 1), strict=True):
                 weight.grad = gradient
         elif self._weights:
-            torch._foreach_add_([weight.grad for weight in self._weights], self._gradients)  # type: ignore[arg-type]
+            earlier: list[Any] = [weight.grad for weight in self._weights]
+            torch._foreach_add_(earlier, self._gradients)
         return self._input_gradients
 
 

@@ -15,12 +15,12 @@ from ultralytics.data import YOLODataset
 
 from weathersyn.datasets.images import ImageError, Pixels, load
 from weathersyn.datasets.model import Box, Sample
+from weathersyn.detectors.adapters.base import PADDING_GREY
 from weathersyn.detectors.data import TrainingData
 from weathersyn.detectors.weather import LiveWeather
 from weathersyn.errors import WeathersynError
 from weathersyn.parallel import map_in_order
 
-PADDING_GREY = 114
 _CACHE_SHARE_OF_MEMORY = 0.3
 
 

@@ -24,14 +24,14 @@ def run_in(model: Any, dtype: torch.dtype, device: torch.device) -> None:
     def fast_predict(images: Tensor, *arguments: Any, **options: Any) -> Any:
         # Each weight is used once a pass, so the cache of casts gains nothing, and a CUDA graph cannot hold it.
         with torch.autocast(device.type, dtype, cache_enabled=False):
-            return _widened(predict(images, *arguments, **options))
+            return widened(predict(images, *arguments, **options))
 
     def in_fp32(function: Callable[..., Any]) -> Callable[..., Any]:
-        def widened(*arguments: Any) -> Any:
+        def call(*arguments: Any) -> Any:
             with torch.autocast(device.type, enabled=False):
-                return function(*_widened(arguments))
+                return function(*widened(arguments))
 
-        return widened
+        return call
 
     model.predict = fast_predict
     # bf16 has 8 significant bits: a corner at 600 px would be off by up to 2.
@@ -39,14 +39,14 @@ def run_in(model: Any, dtype: torch.dtype, device: torch.device) -> None:
     setattr(head, decoder, in_fp32(getattr(head, decoder)))
 
 
-def _widened(value: Any) -> Any:
+def widened(value: Any) -> Any:
     if isinstance(value, Tensor):
         return value.float() if value.is_floating_point() else value
     if isinstance(value, list | tuple):
-        return type(value)(map(_widened, value))
+        return type(value)(map(widened, value))
     if isinstance(value, dict):
         # Of the feature maps, only the shapes and the type are used: to lay out the anchors.
-        return {key: list(map(_shape_only, item)) if key == "feats" else _widened(item) for key, item in value.items()}
+        return {key: list(map(_shape_only, item)) if key == "feats" else widened(item) for key, item in value.items()}
     return value
 
 

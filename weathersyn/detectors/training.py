@@ -15,8 +15,9 @@ import torch
 import ultralytics
 from ultralytics.utils.torch_utils import init_seeds
 
+from weathersyn.datasets.manifest import seen_in
 from weathersyn.datasets.reading import Location
-from weathersyn.detectors.checkpoints import FORMAT_VERSION, load_model
+from weathersyn.detectors.checkpoints import FORMAT_VERSION, load_model, seen_by
 from weathersyn.detectors.choosing import build_checked, choose
 from weathersyn.detectors.configuring import configure, largest_box
 from weathersyn.detectors.data import TrainingData, load_training_data
@@ -101,7 +102,7 @@ def train(
             else:
                 if progress:
                     _announce(network, data, settings, preset, start, loaded)
-                stored = _checkpoint_record(data, live, pretrained.record if pretrained else {})
+                stored = _checkpoint_record(data, live, seen_by(pretrained) if pretrained else {})
                 job = Job(data, network, live, settings["amp"], stored, None, _print if progress else None)
                 _run(job, out, settings, record)
     best, folder = record["best"], out / "weights"
@@ -155,13 +156,9 @@ def _request(
 
 def _checkpoint_record(data: TrainingData, weather: LiveWeather | None, inherited: dict[str, Any]) -> dict[str, Any]:
     """What a later evaluation must know to be honest: the scenes and weather seen, also by the starting weights."""
-    built = [data.provenance[sample.name] for sample in data.train]
-    effects = {step["effect"] for origin in built for step in origin.parameters}
-    conditions = {origin.condition for origin in built}
-    for name, step in weather.conditions.items() if weather else ():
-        conditions.add(name)
-        effects.update(effect.name for effect in step.effects())
-    seen = {"sources": {row["source_sha256"] for row in data.sources()}, "conditions": conditions, "effects": effects}
+    seen = seen_in(list(data.provenance.values()))
+    for step in weather.conditions.values() if weather else ():
+        seen["effects"].update(effect.name for effect in step.effects())
     # One string each, which pickles a hundred times faster than 100,000 of them.
     return {key: " ".join(sorted(names | set(inherited.get(key, "").split()))) for key, names in seen.items()}
 

@@ -8,6 +8,7 @@ from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 from weathersyn.effects import EFFECTS
 from weathersyn.recipe.schema import RealWeather, Recipe
 from weathersyn.recipe.steps import GROUPS
+from weathersyn.recipe.study import Entrant
 from weathersyn.settings import Settings
 
 _STEPS = {"type": "array", "items": {"$ref": "#/$defs/Step"}}
@@ -50,6 +51,9 @@ def recipe_schema() -> dict[str, Any]:
     recipe["properties"]["conditions"]["additionalProperties"] = {
         "anyOf": [_STEPS, reference(RealWeather), {"type": "null"}]
     }
+    recipe["properties"]["models"]["additionalProperties"] = {"anyOf": [reference(Entrant), {"type": "string"}]}
+    recipe["properties"]["extends"] = {"type": "string", "description": "A recipe that gives the keys not set here."}
+    recipe["anyOf"] = [{"required": recipe.pop("required")}, {"required": ["extends"]}]
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **recipe, "$defs": definitions}
 
 

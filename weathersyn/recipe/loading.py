@@ -21,7 +21,7 @@ def shipped_recipes() -> dict[str, Path]:
     return {path.stem: path for path in sorted(folder.glob("*.yaml"), key=lambda path: path.stem)}
 
 
-def load_recipe(recipe: RecipeLike, overrides: Iterable[str] = ()) -> Recipe:
+def load_recipe(recipe: RecipeLike, overrides: Iterable[str] = (), *, _extending: tuple[Path, ...] = ()) -> Recipe:
     """Load a YAML file, or a shipped recipe by name. Each override is `dotted.key=value`, with the value in YAML."""
     overrides = list(overrides)
     if isinstance(recipe, Recipe):
@@ -33,6 +33,14 @@ def load_recipe(recipe: RecipeLike, overrides: Iterable[str] = ()) -> Recipe:
         origin, folder, settings = str(recipe), path.parent, read_yaml(path)
     if not isinstance(settings, dict):
         raise WeathersynError(f"{origin}: expected a recipe with at least the key 'conditions'")
+    if "extends" in settings:
+        base = str(settings.pop("extends"))
+        base = str(folder / base) if (folder / base).is_file() else base
+        if Path(base).is_file() and Path(base).resolve() in _extending:
+            raise WeathersynError(f"{origin}: extends itself")
+        settings = (
+            load_recipe(base, _extending=(*_extending, Path(origin).resolve())).model_dump(mode="json") | settings
+        )
     for override in overrides:
         settings = _override(settings, override)
     try:

@@ -18,6 +18,7 @@ from pydantic import (
 from weathersyn.effects import Compose, Step
 from weathersyn.errors import unknown
 from weathersyn.recipe.steps import dump_step, parse_steps
+from weathersyn.recipe.study import Entrant, Evaluation, Training
 from weathersyn.settings import Settings
 from weathersyn.splits import SPLITS, Split
 
@@ -216,6 +217,11 @@ class Recipe(Settings):
     """Keep every n-th frame of a video."""
     sources: dict[Name, ExtraSource] = {}
     output: Output = Output()
+    models: dict[Name, Entrant] = {}
+    """What `run` trains and scores."""
+    training: Training = Training()
+    """For every model that `run` trains."""
+    evaluation: Evaluation = Evaluation()
     format_version: Annotated[int, Field(ge=1, le=FORMAT_VERSION)] = FORMAT_VERSION
     built_with: dict[str, str] = {}
     """A built dataset records library and effect versions here. They have no effect on a build."""

@@ -1,0 +1,133 @@
+"""Each kind of detector, against its own library's prediction."""
+
+import json
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+from torchvision.models import get_model
+from ultralytics import RTDETR, YOLO
+
+import weathersyn
+from tests.helpers import put
+from weathersyn import WeathersynError, evaluate
+from weathersyn.detectors.adapters import Inference, resolve
+
+
+def opened(what, **settings):
+    return resolve("model", what, Inference(device="cpu", **{"full_precision": True, **settings})).open()
+
+
+def assert_same_best(ours, theirs, count=5):
+    """By falling score, without depending on the order of near ties."""
+    ours, theirs = (rows[np.argsort(-rows[:, 4], kind="stable")] for rows in (ours, np.asarray(theirs)))
+    assert min(len(ours), len(theirs)) >= count
+    for row in theirs[:count]:
+        assert (np.abs(ours - row) < [0.6, 0.6, 0.6, 0.6, 1e-3, 0.1]).all(axis=1).any(), row
+
+
+@pytest.fixture(scope="module")
+def frame(dataset):
+    return np.array(Image.open(min(dataset.glob("images/test/clear/*"))))
+
+
+@pytest.mark.parametrize(("model", "kind"), [("yolov8n", YOLO), ("yolo26n", YOLO), ("rtdetr-l", RTDETR)])
+def test_checkpoints_and_their_exports_agree_with_ultralytics(train_briefly, dataset, frame, tmp_path, model, kind):
+    run = train_briefly(tmp_path / "run", model, imgsz=128)
+    copy = weathersyn.convert(dataset, tmp_path / "copy", to="yolo").out
+    settings = {"data": copy / "data.yaml", "split": "test", "save_json": True, "plots": False, "project": tmp_path}
+    stock = json.loads((kind(run.best).val(**settings).save_dir / "predictions.json").read_text())
+    first = min(row["image_id"] for row in stock)
+    rows = [
+        [*r["bbox"][:2], *np.add(r["bbox"][:2], r["bbox"][2:]), r["score"], r["category_id"] - 1]
+        for r in stock
+        if r["image_id"] == first
+    ]
+    limits = [*frame.shape[1::-1] * 2, 1, 9]
+    assert_same_best(opened(run.out).detect([frame])[0], np.clip(rows, 0, limits))
+
+    square = np.ascontiguousarray(frame[:64, :64])
+    exported = opened(weathersyn.export(run.out, imgsz=128))
+    predicted = kind(run.best).predict(square[..., ::-1], conf=0.001, imgsz=128)[0].boxes.data
+    assert_same_best(exported.detect([square])[0], predicted, count=2)
+    assert exported.classes == ["pedestrian", "car"]
+
+
+@pytest.mark.parametrize(
+    "name", ["fasterrcnn_mobilenet_v3_large_320_fpn", "ssdlite320_mobilenet_v3_large", "retinanet_resnet50_fpn"]
+)
+def test_torchvision_weights_agree_with_torchvision(frame, tmp_path, name):
+    torch.manual_seed(0)
+    sizes = {} if "ssd" in name else {"min_size": 128, "max_size": 128}
+    threshold = {"box_score_thresh" if "rcnn" in name else "score_thresh": 0.001}
+    model = get_model(name, weights_backbone=None, num_classes=3, **sizes, **threshold).eval()
+    torch.save(model.state_dict(), tmp_path / "weights.pth")
+    detector = opened(f"torchvision:{name}:{tmp_path / 'weights.pth'}@128", classes=("pedestrian", "car"))
+    with torch.no_grad():
+        [own] = model([torch.from_numpy(frame).permute(2, 0, 1) / 255])
+    assert_same_best(detector.detect([frame])[0], torch.column_stack([own["boxes"], own["scores"], own["labels"]]))
+    assert detector.classes == ["__background__", "pedestrian", "car"]
+    with pytest.raises(WeathersynError, match="does not fit"):
+        opened(f"torchvision:{name}:{tmp_path / 'weights.pth'}", classes=("pedestrian",))
+
+
+def test_hugging_face_detr_finds_real_pedestrians(real_data, tmp_path):
+    try:
+        resolve("detr", "facebook/detr-resnet-50", Inference())
+    except WeathersynError:
+        pytest.skip("Hugging Face cannot be reached")
+    recipe = weathersyn.load_recipe(
+        "ecp", ["split={test: 1}", "max_test_images=6", "split_conditions={}", "conditions={clear: []}"]
+    )
+    built = weathersyn.build(recipe, real_data / "inria/test", out=tmp_path / "built").out
+    with pytest.raises(WeathersynError, match="no class for pedestrian"):
+        evaluate(built, "facebook/detr-resnet-50@416")
+    [model] = evaluate(built, "facebook/detr-resnet-50@416", class_map={"person": "pedestrian"})["models"].values()
+    assert model["conditions"]["clear"]["map50"] > 0.7
+    assert model["parameters"] == pytest.approx(41.5e6, rel=0.01)
+
+
+def test_a_function_in_a_file(dataset, tmp_path):
+    file = put(tmp_path / "mine.py", "def detect(image):\n    return [(0, 0, image.shape[1], 9, 0.5, 'car')]")
+    assert opened(f"{file}:detect").detect([np.zeros((20, 30, 3), np.uint8)])[0].tolist() == [[0, 0, 30, 9, 0.5, 0]]
+
+
+def test_a_run_is_not_scored_on_scenes_that_it_learned_from(yolov8n, scenes, train_briefly, tmp_path):
+    everything = weathersyn.build(weathersyn.load_recipe("bgvp", ["split={test: 1}"]), scenes, out=tmp_path / "all").out
+    stock = YOLO("yolov8n.yaml")
+    torch.save({"model": stock.model, "train_args": weathersyn.load_model(yolov8n.best).args}, tmp_path / "stock.pt")
+    for model in (yolov8n.out, weathersyn.export(yolov8n.out, tmp_path / "model.onnx"), tmp_path / "stock.pt"):
+        with pytest.raises(WeathersynError, match="trained or validated on 10 of the 12 test scenes"):
+            evaluate(everything, model)
+
+
+def test_run_does_a_whole_study_and_then_skips_what_is_done(scenes, tmp_path):
+    changes = [
+        "training.settings={epochs: 1, imgsz: 64}",
+        "split={train: 0.5, val: 0.2, test: 0.3}",
+        "models={plain: {model: cbam-yolov8n, ablation: yolov8n}}",
+        "models.tuned={model: yolov8n, weights: plain, weather: ecp}",
+    ]
+    first = weathersyn.run(weathersyn.load_recipe("demo", changes), scenes, out=tmp_path / "study")
+    marked = {
+        name: [c for c, own in m["conditions"].items() if own["trained_on"]]
+        for name, m in first.results["models"].items()
+    }
+    assert marked == {"plain": [], "tuned": ["white_fog", "streak_rain", "overexposure", "night"]}
+    assert first.results["models"]["plain"]["parameters"] == 3_011_238
+    assert first.results["models"]["plain"]["training"]["epoch"] == [1]
+
+    times = {path: path.stat().st_mtime_ns for path in tmp_path.glob("study/*/*/*/*") if "results" not in path.parts}
+    again = weathersyn.run(weathersyn.load_recipe("demo", changes), scenes, out=tmp_path / "study")
+    assert (again.built, again.results) == (None, first.results)
+    assert times == {path: path.stat().st_mtime_ns for path in times}
+
+
+@pytest.mark.parametrize("name", ["bgvp-paper", "raindet-paper", "ecp-paper", "caltech-paper"])
+def test_every_model_of_a_papers_study_can_be_trained(name, tmp_path):
+    """The models are all checked before the source is looked for."""
+    with pytest.raises(WeathersynError, match="nowhere: no such file"):
+        weathersyn.run(
+            weathersyn.load_recipe(name, ["training.weights="]), tmp_path / "nowhere", out=tmp_path / "study"
+        )

@@ -1,0 +1,38 @@
+"""Reading a built dataset's manifest."""
+
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from weathersyn.errors import WeathersynError
+
+
+class Provenance(msgspec.Struct, gc=False):
+    """Where an image came from."""
+
+    image: str
+    source: str
+    sha256: str
+    source_sha256: str
+    split: str = ""
+    condition: str = "clear"
+    parameters: list[Any] = []
+
+
+def read_manifest(root: Path) -> dict[str, Provenance]:
+    """By image."""
+    path = root / "manifest.jsonl"
+    try:
+        return {line.image: line for line in msgspec.json.Decoder(Provenance).decode_lines(path.read_bytes())}
+    except msgspec.DecodeError as error:
+        raise WeathersynError(f"{path}: {error}") from None
+
+
+def seen_in(origins: list[Provenance]) -> dict[str, set[str]]:
+    """What a model that learned from these images has seen. Val counts as a source, since it chooses the best epoch."""
+    trained = [origin for origin in origins if origin.split == "train"]
+    return {
+        "sources": {origin.source_sha256 for origin in origins if origin.split != "test"},
+        "effects": {step["effect"] for origin in trained for step in origin.parameters},
+    }

@@ -1,0 +1,133 @@
+"""Every kind of detector behind one interface. Choosing one loads neither torch nor the model."""
+
+import csv
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from hashlib import file_digest
+from importlib import import_module
+from importlib.metadata import PackageNotFoundError, version
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from weathersyn.detectors.adapters.base import Detector, Inference
+from weathersyn.detectors.environment import prepare, require
+from weathersyn.errors import WeathersynError
+
+__all__ = ["Inference", "Model", "default_name", "resolve"]
+
+_LIBRARIES = ("weathersyn", "torch", "ultralytics", "torchvision", "transformers", "onnxruntime")
+_FUNCTION = re.compile(r"(.+\.py):(\w+)")
+_WITH_SIZE = re.compile(r"(.+)@(\d+)")
+
+
+@dataclass(frozen=True)
+class Model:
+    name: str
+    source: str
+    open: Callable[[], Detector]
+    identity: object | None
+    """Equal whenever the predictions would be. None if that cannot be known."""
+    history: Path | None = None
+
+    def training(self) -> dict[str, list[float]] | None:
+        """The curves of the run that the checkpoint lies in."""
+        try:
+            with open(self.history or "", newline="") as file:
+                rows = list(csv.DictReader(file, skipinitialspace=True))
+            columns = {"epoch": "epoch", "seconds": "time", "map50": "metrics/mAP50(B)", "map": "metrics/mAP50-95(B)"}
+            return {key: [float(row[column]) for row in rows] for key, column in columns.items()}
+        except (OSError, KeyError, ValueError, TypeError):
+            return None
+
+
+def default_name(what: Any) -> str:
+    if not isinstance(what, str | PathLike):
+        return str(getattr(what, "__name__", type(what).__name__))
+    path = Path(what).expanduser().absolute()
+    if path.parent.name == "weights" and path.stem in ("best", "last"):
+        return path.parents[1].name + ("" if path.name == "best.pt" else f"-{path.name.removesuffix('.pt')}")
+    if function := _FUNCTION.fullmatch(str(what)):
+        return function[2]
+    return path.stem if path.is_file() else path.name.removeprefix("torchvision:")
+
+
+def resolve(name: str, what: Any, inference: Inference) -> Model:
+    def model(adapter: str, arguments: list[Any], identity: object, history: Path | None = None) -> Model:
+        versions = [_version(library) for library in _LIBRARIES]
+        settings = [inference.imgsz, inference.device, inference.full_precision]
+        known = None if identity is None else [adapter, identity, settings, versions]
+        source = str(what) if isinstance(what, str | PathLike) else default_name(what)
+        return Model(name, source, partial(_open, adapter, *arguments, inference), known, history)
+
+    if not isinstance(what, str | PathLike):
+        if any(kind.__module__.startswith("torchvision.models.detection") for kind in type(what).__mro__):
+            return model("torchvision_models", [what, None], None)
+        if not callable(what):
+            raise WeathersynError(f"{name}: expected a path, a name or a function, got {type(what).__name__}")
+        return model("functions", [what], getattr(what, "cache_key", None))
+    text = str(what)
+    if (sized := _WITH_SIZE.fullmatch(text)) and not Path(text).exists():
+        text, inference = sized[1], replace(inference, imgsz=int(sized[2]))
+    path = Path(text).expanduser()
+    path = path / "weights/best.pt" if (path / "weights").is_dir() else path
+    if function := _FUNCTION.fullmatch(text):
+        loaded = import_module(f"{__name__}.functions").load_function(Path(function[1]).expanduser(), function[2])
+        return model("functions", [loaded], getattr(loaded, "cache_key", None))
+    if text.startswith("torchvision:"):
+        _, architecture, *file = text.split(":", 2)
+        weights = Path(file[0]).expanduser() if file else None
+        return model(
+            "torchvision_models",
+            [architecture, weights],
+            [architecture, weights and _digest(weights), inference.classes],
+        )
+    if path.is_file() and path.suffix in (".pt", ".onnx"):
+        _refuse_unfinished(path.parents[1] if path.parent.name == "weights" else None, Path(text))
+        history = path.absolute().parents[1] / "results.csv" if path.absolute().parent.name == "weights" else None
+        return model("checkpoints" if path.suffix == ".pt" else "onnx_files", [path], _digest(path), history)
+    if (path / "config.json").is_file():
+        return model("hugging_face", [str(path)], [_digest(file) for file in sorted(path.iterdir()) if file.is_file()])
+    if text.startswith("hf:") or (
+        re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", text) and not path.parent.exists() and not _is_local(text)
+    ):
+        require("torch", "transformers", "timm", extra="huggingface")
+        repository = text.removeprefix("hf:")
+        return model("hugging_face", [repository], import_module(f"{__name__}.hub").revision(repository))
+    hint = "; a results file goes with --predictions" if path.suffix == ".json" else ""
+    raise WeathersynError(
+        f"{text}: {'not a model' if path.exists() else 'no such file or folder'}. Expected a run's folder, a .pt or "
+        f".onnx file, torchvision:NAME, a Hugging Face name or FILE.py:FUNCTION{hint}"
+    )
+
+
+def _is_local(text: str) -> bool:
+    """A mistyped path must not be sent to a server as a name."""
+    return text.startswith(("runs/", "out/")) or text.endswith((".pt", ".onnx", ".json", ".pth"))
+
+
+def _refuse_unfinished(run: Path | None, given: Path) -> None:
+    if run and given.is_dir() and (run / "resume.pt").exists():
+        raise WeathersynError(
+            f"{given} is unfinished. Run its training again, or name its weights/best.pt to score it as it is"
+        )
+
+
+def _open(adapter: str, *arguments: Any) -> Detector:
+    if adapter in ("checkpoints", "onnx_files", "torchvision_models"):
+        prepare()
+    return import_module(f"{__name__}.{adapter}").open_detector(*arguments)  # type: ignore[no-any-return]
+
+
+def _digest(path: Path) -> str:
+    with open(path, "rb") as file:
+        return file_digest(file, "sha256").hexdigest()
+
+
+def _version(library: str) -> str | None:
+    try:
+        return version(library)
+    except PackageNotFoundError:
+        return None

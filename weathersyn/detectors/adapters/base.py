@@ -1,0 +1,48 @@
+"""What the evaluation asks of a detector."""
+
+from dataclasses import dataclass
+from statistics import median
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from weathersyn.datasets.images import Pixels
+
+LEAST_SCORE = 0.001
+NMS_IOU = 0.7
+PADDING_GREY = 114
+Rows = NDArray[np.float32]
+"""One image's detections: x0, y0, x1, y1 in its pixels, score, and the index of the class."""
+
+
+@dataclass(frozen=True)
+class Inference:
+    imgsz: int | None = None
+    device: str | None = None
+    full_precision: bool = False
+    classes: tuple[str, ...] = ()
+    """The dataset's, for weights that come without names."""
+
+
+class Detector:
+    classes: list[str]
+    knows_classes = True
+    batch_size = 1
+
+    def detect(self, images: list[Pixels]) -> list[Rows]:
+        """The images are RGB, and all of one size."""
+        raise NotImplementedError
+
+    def facts(self, image: Pixels) -> dict[str, Any]:
+        """Whichever it knows of parameters, gflops, size_mb, device, imgsz, and the sources and effects it has seen."""
+        return {}
+
+    def describe(self, images: list[Pixels]) -> dict[str, Any]:
+        facts, seconds = self.facts(images[0]), []
+        for image in images:
+            start = perf_counter()
+            self.detect([image])
+            seconds.append(perf_counter() - start)
+        return facts | {"classes": self.classes, "knows_classes": self.knows_classes, "fps": 1 / median(seconds)}

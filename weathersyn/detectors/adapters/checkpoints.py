@@ -1,0 +1,43 @@
+"""Our checkpoints and Ultralytics'."""
+
+from pathlib import Path
+
+import torch
+
+from weathersyn.datasets.images import Pixels
+from weathersyn.detectors.adapters.base import Detector, Inference, Rows
+from weathersyn.detectors.adapters.torch_base import TorchDetector
+from weathersyn.detectors.adapters.yolo_io import place, to_input, to_rows
+from weathersyn.detectors.checkpoints import is_detr, load_model, seen_by
+from weathersyn.detectors.choosing import checked
+from weathersyn.detectors.configuring import check_imgsz
+from weathersyn.detectors.environment import quiet_ultralytics
+from weathersyn.detectors.precision import run_in
+
+# On a CPU, a batch is fastest while its feature maps stay in the cache.
+_PIXELS_A_BATCH = {"cpu": 1 << 20, "cuda": 1 << 23}
+
+
+class _Checkpoint(TorchDetector):
+    def __init__(self, path: Path, inference: Inference) -> None:
+        model = load_model(path)
+        self._is_detr = is_detr(checked(model.yaml, path))
+        super().__init__(model, inference)
+        self._size = self.imgsz = inference.imgsz or model.args.get("imgsz", 640)
+        check_imgsz(self._size)
+        self.classes = list(model.names.values())
+        self.batch_size = max(1, _PIXELS_A_BATCH.get(self.device.type, 0) // self._size**2)
+        self.known = {"size_mb": path.stat().st_size / 1e6, **seen_by(model)}
+        model.fuse(verbose=False).to(memory_format=torch.channels_last)
+        run_in(model, self.dtype, self.device)
+
+    @torch.no_grad()
+    def detect(self, images: list[Pixels]) -> list[Rows]:
+        at = place(images[0], self._size, stretch=self._is_detr, stride=max(32, int(self.module.stride.max())))
+        output = self.module(to_input(images, at, self.device))[0]
+        return to_rows(output, at, is_detr=self._is_detr, has_nms=getattr(self.module, "end2end", False))
+
+
+def open_detector(path: Path, inference: Inference) -> Detector:
+    with quiet_ultralytics():
+        return _Checkpoint(path, inference)

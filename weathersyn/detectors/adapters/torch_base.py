@@ -1,0 +1,51 @@
+"""What the detectors that are torch modules share."""
+
+from typing import Any
+
+import torch
+from torch.utils.flop_counter import FlopCounterMode
+
+from weathersyn.datasets.images import Pixels
+from weathersyn.detectors.adapters.base import Detector, Inference
+from weathersyn.detectors.precision import fast_dtype, widened
+from weathersyn.errors import WeathersynError
+
+
+def choose_device(asked: str | None) -> torch.device:
+    text = ("cuda" if torch.cuda.is_available() else "cpu") if asked is None else str(asked)
+    try:
+        device = torch.device(f"cuda:{text}" if text.isdecimal() else text)
+        torch.empty(1, device=device)
+    except (RuntimeError, AssertionError):
+        raise WeathersynError(f"--device {text}: not available; expected cpu, or the number of one GPU") from None
+    return device
+
+
+class TorchDetector(Detector):
+    def __init__(self, module: Any, inference: Inference) -> None:
+        self.device = choose_device(inference.device)
+        self.dtype = torch.float32 if inference.full_precision else fast_dtype(self.device)
+        self.module, self.imgsz = module.eval().to(self.device), inference.imgsz
+        self.parameters = sum(weight.numel() for weight in module.parameters())
+        self.known: dict[str, Any] = {"size_mb": 4 * self.parameters / 1e6}
+
+    def compute_in_16_bits(self, *parts: torch.nn.Module) -> None:
+        """Only these parts, so that boxes are still decoded in fp32."""
+
+        def narrowed(forward: Any) -> Any:
+            def run(*arguments: Any, **options: Any) -> Any:
+                with torch.autocast(self.device.type, self.dtype):
+                    return widened(forward(*arguments, **options))
+
+            return run
+
+        for part in parts if self.dtype != torch.float32 else ():
+            part.to(memory_format=torch.channels_last).forward = narrowed(part.forward)
+
+    def facts(self, image: Pixels) -> dict[str, Any]:
+        with FlopCounterMode(display=False) as counter:
+            self.detect([image])
+        name = torch.cuda.get_device_name(self.device) if self.device.type == "cuda" else self.device.type.upper()
+        where = f"{name}, {str(self.dtype).removeprefix('torch.')}"
+        measured = {"parameters": self.parameters, "gflops": counter.get_total_flops() / 1e9}
+        return measured | {"device": where, "imgsz": self.imgsz} | self.known

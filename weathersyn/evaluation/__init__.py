@@ -1,0 +1,1 @@
+"""Scoring models on a built dataset: predict, score, compare and report."""

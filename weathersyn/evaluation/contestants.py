@@ -1,0 +1,137 @@
+"""From a model or a results file to detections in the classes that are scored."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+
+from weathersyn.detectors.adapters import Model
+from weathersyn.detectors.adapters.base import NMS_IOU
+from weathersyn.errors import WeathersynError
+from weathersyn.evaluation.cache import Cache
+from weathersyn.evaluation.predicting import Images, Predictor
+from weathersyn.scoring.classes import ScoredClasses
+from weathersyn.scoring.condition import DEFAULT_THRESHOLD, best_threshold
+from weathersyn.scoring.matching import ranked
+from weathersyn.scoring.results_file import read_results
+from weathersyn.scoring.splits import Labelled
+from weathersyn.scoring.tables import Detections, Ints, Truth
+from weathersyn.seeds import derive_seed
+
+MAX_VAL_IMAGES = 300
+_SHOWN = ("parameters", "gflops", "size_mb", "fps", "device", "imgsz")
+
+
+@dataclass
+class Contestant:
+    name: str
+    detections: Detections
+    threshold: float | None
+    """Chosen on val, if that was possible."""
+    seen_effects: set[str] | None
+    """None if its training is not known."""
+    facts: dict[str, Any]
+
+    @property
+    def confidence(self) -> float:
+        return DEFAULT_THRESHOLD if self.threshold is None else self.threshold
+
+
+class Bench:
+    """A built dataset's test split, and enough of val to choose a threshold on."""
+
+    def __init__(self, test: Labelled, val: Labelled | None, classes: ScoredClasses) -> None:
+        self.test, self.val, self.classes = test, val, classes
+        self.truth = self._scored(test)
+        self._needed = np.unique(self.truth.label[~self.truth.ignore]).tolist()
+        if not self._needed:
+            raise WeathersynError(
+                f"{test.root}: the test split has no boxes of {', '.join(classes.names) or 'any class'}"
+            )
+        self._test_images = Images(test.root, test.pictures)
+        pictures = val.pictures if val else []
+        drawn = sorted(range(len(pictures)), key=lambda row: derive_seed("val", pictures[row].file_name))
+        self._val_rows = np.array(sorted(drawn[:MAX_VAL_IMAGES]), np.int64)
+        self._val_images = Images(test.root, [pictures[row] for row in self._val_rows])
+
+    def _scored(self, split: Labelled) -> Truth:
+        labels = self.classes.of_dataset(split.classes)[split.truth.label]
+        return replace(split.truth, label=labels)[labels >= 0]
+
+    def admit(self, model: Model, cache: Cache, progress: bool) -> Predictor:
+        """Refuse a model before anything is predicted, if it cannot be scored honestly."""
+        predictor = Predictor(model, cache, progress)
+        about = predictor.about(self._test_images)
+        leaked = sorted(
+            self.test.sources[digest] for digest in self.test.sources.keys() & about.get("sources", "").split()
+        )
+        if leaked:
+            raise WeathersynError(
+                f"{model.name} was trained or validated on {len(leaked)} of the {len(self.test.sources)} test scenes, "
+                f"such as {leaked[0]}. Score it on a build with the splits that it was trained on"
+            )
+        if about["knows_classes"]:
+            self.classes.require(model.name, about["classes"], self._needed)
+        return predictor
+
+    def from_model(self, model: Model, predictor: Predictor) -> Contestant:
+        detections, names = predictor.detect(self._test_images)
+        self._check_named(model.name, names)
+        threshold = None
+        if self.val:
+            on_val, names = predictor.detect(self._val_images)
+            threshold = self._threshold(replace(on_val, image=self._val_rows[on_val.image]), names, self._val_rows)
+        about = predictor.about(self._test_images)
+        seen = set(about["effects"].split()) if "effects" in about else None
+        facts = {key: about.get(key) for key in _SHOWN} | {"source": model.source, "training": model.training()}
+        return Contestant(model.name, self._relabelled(detections, names), threshold, seen, facts)
+
+    def from_file(self, name: str, path: Path) -> Contestant:
+        (detections, *on_val), ids = read_results(path, [self.test, *([self.val] if self.val else [])])
+        names, own = list(map(str, ids)), dict(zip(self.test.category_ids, self.test.classes, strict=True))
+        if self.classes.maps_ids:  # the file has ids of its own, and the map is the only key to them
+            self.classes.require(name, self.classes.mapped_names, self._needed)
+        elif strange := [id for id in ids if id not in own]:
+            raise WeathersynError(
+                f"{path}: category id {strange[0]} is not among the dataset's "
+                f"({', '.join(f'{id} {label}' for id, label in own.items())}). If the file counts otherwise, map every "
+                f"id that is to be scored, as in --class-map 0={self.test.classes[0]}"
+            )
+        else:
+            names = [own[id] for id in ids]
+        threshold = None
+        if on_val and len(on_val[0]):
+            threshold = self._threshold(on_val[0], names, np.unique(on_val[0].image))
+        facts = dict.fromkeys(_SHOWN) | {"source": str(path), "training": None}
+        return Contestant(name, self._relabelled(detections, names), threshold, None, facts)
+
+    def _check_named(self, model: str, names: list[str]) -> None:
+        """A function that names classes which we do not know, and never one that we need, has other names for them."""
+        if (self.classes.of_model(names) < 0).any():
+            self.classes.require(model, names, self._needed)
+
+    def _threshold(self, detections: Detections, names: list[str], rows: Ints) -> float | None:
+        truth = self._scored(self.val or self.test)
+        return best_threshold(self._relabelled(detections, names), truth[np.isin(truth.image, rows)])
+
+    def _relabelled(self, detections: Detections, names: list[str]) -> Detections:
+        targets = self.classes.of_model(names)
+        labels = targets[detections.label]
+        merged = np.flatnonzero(np.bincount(targets[targets >= 0]) > 1)
+        return _suppress_doubles(replace(detections, label=labels)[labels >= 0], merged)
+
+
+def _suppress_doubles(detections: Detections, merged: Ints) -> Detections:
+    """A model that sees one object as both a child and an adult has found it once, where those are one class."""
+    if not len(merged):
+        return detections
+    ordered, rank = ranked(detections)
+    starts, keep = np.flatnonzero(rank == 0), ~np.isin(ordered.label, merged)
+    for start, end in zip(starts, [*starts[1:], len(ordered)], strict=False):
+        if not keep[start]:
+            by_rank = np.linspace(1, 0.5, end - start).tolist()
+            survivors = cv2.dnn.NMSBoxes(ordered.box[start:end].tolist(), by_rank, 0, NMS_IOU)
+            keep[start + np.array(survivors)] = True
+    return ordered[keep]

@@ -1,0 +1,105 @@
+"""An evaluation from start to finish."""
+
+import json
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from weathersyn.datasets.reading import Location
+from weathersyn.detectors.adapters import Inference, default_name, resolve
+from weathersyn.errors import WeathersynError
+from weathersyn.evaluation.cache import open_cache
+from weathersyn.evaluation.contestants import Bench
+from weathersyn.evaluation.results import compile_results
+from weathersyn.output import check_output, replacing
+from weathersyn.reports.files import write_reports
+from weathersyn.scoring.bootstrap import RESAMPLES
+from weathersyn.scoring.classes import ScoredClasses
+from weathersyn.scoring.splits import load_split
+
+Named = Mapping[str, Any] | Sequence[Any] | Any
+
+
+def evaluate(
+    dataset: Location,
+    models: Named = (),
+    *,
+    predictions: Named = (),
+    out: Location | None = None,
+    class_map: Mapping[str, str | Sequence[str]] | Sequence[str] = (),
+    classes: Sequence[str] = (),
+    imgsz: int | None = None,
+    device: str | None = None,
+    full_precision: bool = False,
+    cache: bool = True,
+    resamples: int = RESAMPLES,
+    seed: int = 0,
+    progress: bool = False,
+) -> dict[str, Any]:
+    """Score detectors on each test condition of a built dataset, and return the content of results.json.
+
+    `models` and `predictions` (COCO results files) are each one, a list, or a mapping from names. With `out`, the
+    reports are written there. `class_map` goes from a model's class to the dataset's class or classes.
+    """
+    root, out = Path(dataset).expanduser(), None if out is None else Path(out).expanduser()
+    if not root.is_dir():
+        raise WeathersynError(f"{root}: no such folder")
+    if resamples < 1:
+        raise WeathersynError(f"resamples: expected 1 or more, got {resamples}")
+    given = _named([(models, False), (predictions, True)])
+    if not given:
+        raise WeathersynError("nothing to score: give --model or --predictions")
+    if out:
+        check_output(out, kind="results")
+    test = load_split(root, "test")
+    if test is None:
+        raise WeathersynError(f"{root} has no test split")
+    if isinstance(class_map, Mapping):
+        class_map = [
+            f"{key}={value if isinstance(value, str) else ','.join(value)}" for key, value in class_map.items()
+        ]
+    only = [classes] if isinstance(classes, str) else classes
+    bench = Bench(test, load_split(root, "val"), ScoredClasses(test.classes, class_map, only))
+
+    inference = Inference(imgsz, device, full_precision, tuple(test.classes))
+    with ExitStack() as caches:
+        # Whatever can be refused is refused before the first model spends minutes on the images.
+        ready = {
+            name: bench.from_file(name, Path(what).expanduser()) for name, (what, is_file) in given.items() if is_file
+        }
+        resolved = [resolve(name, what, inference) for name, (what, is_file) in given.items() if not is_file]
+        predictors = [
+            bench.admit(m, caches.enter_context(open_cache(m.identity if cache else None)), progress) for m in resolved
+        ]
+        for model in resolved:
+            ready[model.name] = bench.from_model(model, predictors.pop(0))
+    results = compile_results(bench, [ready[name] for name in given], resamples, seed)
+    if out:
+        with replacing(out, kind="results") as folder:
+            (folder / "results.json").write_text(json.dumps(results, ensure_ascii=False, allow_nan=False), "utf-8")
+            write_reports(results, folder)
+    return results
+
+
+def _named(groups: list[tuple[Named, bool]]) -> dict[str, tuple[Any, bool]]:
+    """Namesakes get their whole path as their name, so that none is lost."""
+    entries = []
+    for group, is_file in groups:
+        if isinstance(group, Mapping):
+            entries += [(str(name), what, is_file) for name, what in group.items()]
+            continue
+        for what in group if isinstance(group, list | tuple) else [group]:
+            name, equals, rest = what.partition("=") if isinstance(what, str) else ("", "", "")
+            is_named = equals and not Path(str(what)).exists()
+            entries.append((name, rest, is_file) if is_named else (default_name(what), what, is_file))
+    uses = Counter(name for name, _, _ in entries)
+    named = {}
+    for name, what, is_file in entries:
+        name = str(what) if uses[name] > 1 and isinstance(what, str | PathLike) else name
+        if name in named:
+            raise WeathersynError(f"{name} is given twice; name them apart, as in --model NAME=MODEL")
+        named[name] = what, is_file
+    return named

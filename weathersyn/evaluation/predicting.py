@@ -1,0 +1,107 @@
+"""Running a detector on the images that the cache does not have."""
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+from hashlib import sha256
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from tqdm import tqdm
+
+from weathersyn.datasets.images import ImageError, Pixels, load, read_bytes
+from weathersyn.datasets.model import Sample
+from weathersyn.detectors.adapters import Model
+from weathersyn.detectors.adapters.base import Detector
+from weathersyn.errors import WeathersynError
+from weathersyn.evaluation.cache import Cache
+from weathersyn.parallel import map_in_order
+from weathersyn.scoring.splits import Picture
+from weathersyn.scoring.tables import Detections
+
+_TIMED_IMAGES = 8
+
+
+class Images:
+    """Some pictures of a built dataset."""
+
+    def __init__(self, root: Path, pictures: list[Picture]) -> None:
+        self.samples = [Sample(p.file_name, f"{root}/{p.file_name}", p.width, p.height, []) for p in pictures]
+
+    @cached_property
+    def hashes(self) -> list[str]:
+        """Of the files as they are now, which the manifest may not know."""
+        return list(map_in_order(lambda s: sha256(_checked(read_bytes, s.path, s).data).hexdigest(), self.samples))
+
+
+def read_image(sample: Sample) -> Pixels:
+    pixels = _checked(load, sample, sample)
+    if pixels.shape[:2] != (sample.height, sample.width):
+        raise WeathersynError(f"{sample.path} no longer has the size that it was built with; build it again")
+    return pixels
+
+
+def _checked(read: Any, argument: object, sample: Sample) -> Pixels:
+    try:
+        return read(argument)  # type: ignore[no-any-return]
+    except ImageError as error:
+        raise WeathersynError(f"{sample.path}: {error}") from None
+
+
+class Predictor:
+    """Loads the model only if the cache lacks something."""
+
+    def __init__(self, model: Model, cache: Cache, progress: bool) -> None:
+        self._model, self._cache, self._progress = model, cache, progress
+
+    @cached_property
+    def _detector(self) -> Detector:
+        return self._model.open()
+
+    def about(self, images: Images) -> dict[str, Any]:
+        """Its classes, what it was trained on, and its size and speed."""
+        if (about := self._cache.about()) is None:
+            about = self._detector.describe([read_image(sample) for sample in images.samples[:_TIMED_IMAGES]])
+            self._cache.store_about(about)
+        return dict(about)
+
+    def detect(self, images: Images) -> tuple[Detections, list[str]]:
+        """The detections, and the names of the classes that their labels index."""
+        rows = {digest: self._cache.rows(digest) for digest in images.hashes}
+        missing = {digest: s for digest, s in zip(images.hashes, images.samples, strict=True) if rows[digest] is None}
+        if missing:
+            detector, quiet = self._detector, not self._progress
+            with tqdm(desc=self._model.name, total=len(missing), unit=" images", leave=False, disable=quiet) as bar:
+                for digests, pixels in _batches(missing, detector.batch_size):
+                    fresh = dict(zip(digests, detector.detect(pixels), strict=True))
+                    if not all(np.isfinite(found).all() for found in fresh.values()):
+                        raise WeathersynError(f"{self._model.name} gave a value that is not a number")
+                    # A function's classes are known only as it names them.
+                    self._cache.store_about(self._cache.about() | {"classes": detector.classes})
+                    self._cache.store_rows(fresh)
+                    rows.update(fresh)
+                    bar.update(len(digests))
+        found = [np.asarray(rows[digest], np.float32) for digest in images.hashes]
+        table = np.concatenate(found).astype(np.float64)
+        image = np.repeat(np.arange(len(found)), list(map(len, found)))
+        boxes = np.hstack([table[:, :2], table[:, 2:4] - table[:, :2]])
+        return Detections(image, table[:, 5].astype(np.int64), boxes, table[:, 4].copy()), self._cache.about()[
+            "classes"
+        ]
+
+
+def _batches(samples: dict[str, Sample], size: int) -> Iterator[tuple[list[str], list[Pixels]]]:
+    """Images of one size together, so that none is padded for another's sake. The next batch is decoded meanwhile."""
+
+    def shape(digest: str) -> tuple[int, int]:
+        return samples[digest].width, samples[digest].height
+
+    alike = [list(digests) for _, digests in groupby(sorted(samples, key=shape), shape)]
+    batches = [digests[start : start + size] for digests in alike for start in range(0, len(digests), size)]
+    with ThreadPoolExecutor() as pool:
+        ahead = pool.map(read_image, map(samples.get, batches[0]))
+        for batch, following in zip(batches, [*batches[1:], []], strict=True):
+            pixels, ahead = list(ahead), pool.map(read_image, map(samples.get, following))
+            yield batch, pixels

@@ -1,0 +1,178 @@
+"""Scoring every contestant in every condition, and comparing them: the content of results.json."""
+
+from dataclasses import replace
+from functools import cache
+from itertools import combinations
+from typing import Any, TypeVar
+
+import numpy as np
+
+from weathersyn.evaluation.contestants import Bench, Contestant
+from weathersyn.parallel import map_in_order
+from weathersyn.scoring.bootstrap import Weights, resample, summarise, summarise_differences
+from weathersyn.scoring.condition import Scored, Scores, score_condition
+from weathersyn.scoring.tables import Detections, Flags, Floats, Ints, Truth
+from weathersyn.seeds import derive_seed
+
+FORMAT_VERSION = 1
+LEAST_SEQUENCES = 10
+_FEW_SCENES = 30
+_LOST_SHOWN = 3
+Json = dict[str, Any]
+Table = TypeVar("Table", Detections, Truth)
+
+
+def compile_results(bench: Bench, contestants: list[Contestant], resamples: int, seed: int) -> Json:
+    test, clear = bench.test, bench.test.clear
+    truths = {name: _within(bench.truth, condition.images) for name, condition in test.conditions.items()}
+    notes = [f"{name} has no boxes, and is left out." for name, truth in truths.items() if truth.ignore.all()]
+    truths = {name: truth for name, truth in truths.items() if not truth.ignore.all()}
+    clear = clear if clear in truths else None
+    weights, units = _weights(bench, list(truths), resamples, seed)
+
+    def score(job: tuple[Contestant, str]) -> Scored:
+        contestant, name = job
+        detections = _within(contestant.detections, test.conditions[name].images)
+        return score_condition(detections, truths[name], bench.classes.names, weights[name], contestant.confidence)
+
+    jobs = [(contestant, name) for contestant in contestants for name in truths]
+    scored = {
+        (contestant.name, name): one for (contestant, name), one in zip(jobs, map_in_order(score, jobs), strict=True)
+    }
+    pools = {
+        "synthetic": [name for name in truths if not test.conditions[name].real and name != clear],
+        "real": [name for name in truths if test.conditions[name].real],
+    }
+
+    def mean(model: str, names: list[str]) -> Scores:
+        return {key: np.mean([scored[model, name].overall[key] for name in names], axis=0) for key in ("map50", "map")}
+
+    models = {}
+    for one in contestants:
+        conditions = {}
+        for name in truths:
+            own, condition = scored[one.name, name], test.conditions[name]
+            conditions[name] = _describe(own) | {"real": condition.real}
+            conditions[name]["trained_on"] = (
+                None if one.seen_effects is None else bool(one.seen_effects & condition.effects)
+            )
+            if clear and name in pools["synthetic"]:  # real photos show other scenes, so their gap is no drop
+                conditions[name]["drop"] = _difference(scored[one.name, clear].overall, own.overall)
+                conditions[name]["lost"] = _lost(
+                    bench, clear, name, truths[name], scored[one.name, clear].found & ~own.found
+                )
+            if not np.isin(one.detections.image, condition.images).any():
+                notes.append(f"{one.name} has no detections in {name}, and scores zero there.")
+        means = {pool: summarise(mean(one.name, names)) for pool, names in pools.items() if names}
+        if clear and pools["synthetic"]:
+            weathered, base = mean(one.name, pools["synthetic"]), scored[one.name, clear].overall
+            means["relative"] = summarise({k: v / np.where(base[k] > 0, base[k], np.nan) for k, v in weathered.items()})
+            means["drop"] = summarise_differences({key: base[key] - value for key, value in weathered.items()})
+        threshold = {"threshold": one.confidence, "threshold_from": "default" if one.threshold is None else "val"}
+        models[one.name] = {"conditions": conditions, "means": means, **threshold, **one.facts}
+        if one.threshold is None:
+            notes.append(f"{one.name} has no hits on validation images, so its threshold is {one.confidence}.")
+
+    comparisons = [
+        {
+            "first": a,
+            "second": b,
+            "conditions": {name: _difference(scored[a, name].overall, scored[b, name].overall) for name in truths},
+            "means": {pool: _difference(mean(a, names), mean(b, names)) for pool, names in pools.items() if names},
+        }
+        for a, b in combinations(models, 2)
+    ]
+    return {
+        "format_version": FORMAT_VERSION,
+        "dataset": str(test.root),
+        "classes": bench.classes.names,
+        "clear": clear,
+        "conditions": {name: _facts(bench, name, truth) for name, truth in truths.items()},
+        "resamples": resamples,
+        "seed": seed,
+        "models": models,
+        "comparisons": comparisons,
+        "notes": [*_notes_on_data(bench, truths, units), *notes],
+    }
+
+
+def _within(table: Table, images: Ints) -> Table:
+    """The rows of these images, which are numbered afresh."""
+    own = table[np.isin(table.image, images)]
+    return replace(own, image=np.searchsorted(images, own.image))
+
+
+def _weights(bench: Bench, names: list[str], resamples: int, seed: int) -> tuple[dict[str, Weights], dict[str, int]]:
+    """Conditions with the same scenes get the same resamples. A video's frames are drawn together, if there are enough
+    videos. Also returns how many independent units each condition has."""
+
+    @cache
+    def weights_of(units: tuple[str, ...]) -> Weights:
+        distinct, unit_of = np.unique(units, return_inverse=True)
+        return resample(len(distinct), resamples, derive_seed(seed, *distinct))[unit_of]
+
+    weights, counts = {}, {}
+    for name in names:
+        pictures = [bench.test.pictures[row] for row in bench.test.conditions[name].images]
+        groups = tuple(picture.group for picture in pictures)
+        counts[name] = len(set(groups))
+        weights[name] = weights_of(
+            groups if counts[name] >= LEAST_SEQUENCES else tuple(p.attributes.scene for p in pictures)
+        )
+    return weights, counts
+
+
+def _describe(scored: Scored) -> Json:
+    def curve(values: Floats | None) -> list[float] | None:
+        return None if values is None or np.isnan(values).any() else values.round(4).tolist()
+
+    return {
+        **summarise(scored.overall),
+        "classes": {name: summarise(scores) for name, scores in scored.classes.items()},
+        "sizes": {name: summarise(scores) for name, scores in scored.sizes.items()},
+        "miss_rate": summarise(scored.miss_rates),
+        "precision_curve": curve(scored.precision_curve),
+        "miss_rate_curve": curve(scored.miss_rate_curve),
+    }
+
+
+def _difference(first: Scores, second: Scores) -> Json:
+    return summarise_differences({key: first[key] - second[key] for key in first})
+
+
+def _lost(bench: Bench, clear: str, name: str, truth: Truth, lost: Flags) -> Json:
+    """Objects that are found in clear weather and not here. Copies of a scene list their boxes in the same order."""
+    rows = np.flatnonzero(lost)
+    rows = rows[np.argsort(-truth.area[rows], kind="stable")]
+    rows = rows[np.sort(np.unique(truth.image[rows], return_index=True)[1])]
+    examples = []
+    for row in (
+        rows[np.linspace(0, len(rows) // 2, min(len(rows), _LOST_SHOWN)).astype(int)]
+        if len(rows) > 4
+        else rows[:_LOST_SHOWN]
+    ):
+        before, after = (
+            bench.test.pictures[bench.test.conditions[key].images[truth.image[row]]] for key in (clear, name)
+        )
+        label = bench.classes.names[truth.label[row]]
+        examples.append(
+            {"clear": before.file_name, "image": after.file_name, "bbox": truth.box[row].tolist(), "class": label}
+        )
+    return {"objects": int(lost.sum()), "examples": examples}
+
+
+def _facts(bench: Bench, name: str, truth: Truth) -> Json:
+    condition = bench.test.conditions[name]
+    return {"real": condition.real, "images": len(condition.images), "boxes": int((~truth.ignore).sum())}
+
+
+def _notes_on_data(bench: Bench, truths: dict[str, Truth], units: dict[str, int]) -> list[str]:
+    notes = []
+    for label, name in enumerate(bench.classes.names):
+        if absent := [key for key, truth in truths.items() if not ((truth.label == label) & ~truth.ignore).any()]:
+            where = "the test split" if len(absent) == len(truths) else ", ".join(absent)
+            notes.append(f"The class {name} has no boxes in {where}, and is left out there.")
+    if few := [name for name, count in units.items() if count < _FEW_SCENES]:
+        where = "The test split" if len(few) == len(units) else ", ".join(few)
+        notes.append(f"{where} has under {_FEW_SCENES} independent scenes or videos, so its intervals are too narrow.")
+    return notes

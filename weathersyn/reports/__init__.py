@@ -1,0 +1,1 @@
+"""From results to tables, charts and the HTML page. Nothing is scored here."""

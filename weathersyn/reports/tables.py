@@ -1,0 +1,127 @@
+"""The results as grids of text, which every output format lays out in its own way."""
+
+from typing import Any, NamedTuple
+
+Json = dict[str, Any]
+METRICS = {"map50": "mAP50", "map": "mAP50-95"}
+TRAINED_MARK, NOISE_MARK = "†", "≈"
+LEGEND = f"Scores are percentages, with 95% intervals. {TRAINED_MARK} marks weather that the model was trained on."
+_MEANS = {"synthetic": "synthetic mean (mPC)", "relative": "share of clear (rPC)", "real": "real mean"}
+
+
+class Cell(NamedTuple):
+    value: str
+    interval: str = ""
+    share: float | None = None
+    """From 0 to 1, for shading."""
+
+    def __str__(self) -> str:
+        return f"{self.value} [{self.interval}]" if self.interval else self.value
+
+
+class Grid(NamedTuple):
+    corner: str
+    columns: list[str]
+    rows: list[tuple[str, list[Cell]]]
+
+    def transposed(self, corner: str) -> "Grid":
+        names, cells = zip(*self.rows, strict=True)
+        return Grid(corner, list(names), list(zip(self.columns, map(list, zip(*cells, strict=True)), strict=True)))
+
+    def as_text(self) -> tuple[list[str], list[list[str]]]:
+        return [self.corner, *self.columns], [[name, *map(str, cells)] for name, cells in self.rows]
+
+
+def cell(scores: Json | None, key: str, *, shaded: bool = False) -> Cell:
+    """A difference gets its sign, and a mark if it is within noise."""
+    if not scores or scores.get(key) is None:
+        return Cell("-")
+    form = "+.1f" if f"{key}_within_noise" in scores else ".1f"
+    marks = TRAINED_MARK * bool(scores.get("trained_on")) + f" {NOISE_MARK}" * scores.get(f"{key}_within_noise", False)
+    interval = ", ".join(format(100 * end, form) for end in scores[f"{key}_ci"] or ())
+    return Cell(format(100 * scores[key], form) + marks, interval, scores[key] if shaded else None)
+
+
+def label(results: Json, condition: str) -> str:
+    return f"{condition} (real)" if results["conditions"][condition]["real"] else condition
+
+
+def _columns(results: Json, means: Json) -> list[tuple[str, str, str]]:
+    """Title, section and key of each column: synthetic conditions and their mean, then the real ones and theirs."""
+    columns = []
+    for real, pools in ((False, ("synthetic", "relative")), (True, ("real",))):
+        names = [name for name, facts in results["conditions"].items() if facts["real"] == real]
+        columns += [(label(results, name), "conditions", name) for name in names]
+        columns += [(_MEANS[pool], "means", pool) for pool in pools if pool in means and len(names) > 1]
+    return columns
+
+
+def by_weather(results: Json, metric: str) -> Grid:
+    columns = _columns(results, next(iter(results["models"].values()))["means"])
+    rows = [
+        (name, [cell(model[part][key], metric, shaded=part == "conditions") for _, part, key in columns])
+        for name, model in results["models"].items()
+    ]
+    return Grid(METRICS[metric], [title for title, _, _ in columns], rows)
+
+
+def differences(results: Json) -> Grid | None:
+    if not results["comparisons"]:
+        return None
+    columns = _columns(results, results["comparisons"][0]["means"])
+    rows = [
+        (f"{pair['first']} minus {pair['second']}", [cell(pair[part][key], "map50") for _, part, key in columns])
+        for pair in results["comparisons"]
+    ]
+    return Grid("mAP50", [title for title, _, _ in columns], rows)
+
+
+def drops(results: Json) -> Grid | None:
+    models = results["models"]
+    names = [name for name, scores in next(iter(models.values()))["conditions"].items() if "drop" in scores]
+    rows = [
+        (name, [cell(model["conditions"][key]["drop"], "map50") for key in names]) for name, model in models.items()
+    ]
+    return Grid("mAP50 lost", names, rows) if names else None
+
+
+def details(results: Json, model: Json) -> dict[str, Grid]:
+    """One model's other scores, by title. Rows without any value are left out."""
+    conditions = model["conditions"]
+
+    def grid(corner: str, rows: dict[str, list[Cell]]) -> Grid:
+        filled = [(name, cells) for name, cells in rows.items() if any(one.value != "-" for one in cells)]
+        return Grid(corner, [label(results, name) for name in conditions], filled)
+
+    def part(section: str, names: Any, metric: str) -> dict[str, list[Cell]]:
+        return {
+            name: [cell(own[section].get(name), metric, shaded=True) for own in conditions.values()] for name in names
+        }
+
+    titles = METRICS | {"ap60": "AP60", "ap75": "AP75", "precision": "precision", "recall": "recall", "f1": "F1"}
+    subsets = dict.fromkeys(key for own in conditions.values() for key in own["miss_rate"] if not key.endswith("_ci"))
+    grids = {
+        "All metrics": grid(
+            "", {title: [cell(own, key) for own in conditions.values()] for key, title in titles.items()}
+        ),
+        "By class": grid("AP50", part("classes", results["classes"], "map50")),
+        "By object size": grid("mAP50", part("sizes", ("small", "medium", "large"), "map50")),
+        "Log-average miss rate, where lower is better": grid(
+            "subset",
+            {key.replace("_", " "): [cell(own["miss_rate"], key) for own in conditions.values()] for key in subsets},
+        ),
+    }
+    return {title: one for title, one in grids.items() if one.rows}
+
+
+def model_facts(results: Json) -> Grid:
+    forms = {"parameters": ",", "gflops": ".1f", "size_mb": ".1f", "fps": ".1f", "imgsz": "", "device": ""}
+    rows = [
+        (
+            name,
+            [Cell("-" if model[key] is None else format(model[key], form)) for key, form in forms.items()]
+            + [Cell(f"{model['threshold']:.2f} ({model['threshold_from']})")],
+        )
+        for name, model in results["models"].items()
+    ]
+    return Grid("Model", ["Parameters", "GFLOPs", "MB", "FPS", "Size", "Ran on", "Threshold"], rows)

@@ -1,0 +1,1 @@
+"""From predictions and labels to numbers. Needs no torch."""

@@ -1,0 +1,66 @@
+"""Matching a model's classes with a dataset's, by name."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from weathersyn.datasets.layout import fold
+from weathersyn.errors import WeathersynError, unknown
+from weathersyn.scoring.tables import Ints
+
+
+class ScoredClasses:
+    """The classes that are scored, and which of them each name stands for."""
+
+    def __init__(self, dataset: Sequence[str], class_map: Iterable[str] = (), only: Sequence[str] = ()) -> None:
+        """Each rule of `class_map` is `THEIRS=OURS`. Several names on a side, with commas, are scored as one class."""
+        self._scored_as = {fold(name): name for name in dataset}
+        self._means: dict[str, str] = {}
+        for rule in class_map:
+            theirs, ours = (_names(side) for side in rule.partition("=")[::2])
+            if not (theirs and ours):
+                raise WeathersynError(
+                    f"--class-map {rule}: expected MODEL_CLASS=DATASET_CLASS, as in person=pedestrian"
+                )
+            for name in ours:
+                if fold(name) not in self._scored_as:
+                    raise WeathersynError(f"--class-map {rule}: {unknown('dataset class', name, dataset)}")
+            joined = {self._scored_as[fold(name)] for name in ours}
+            if len(joined) > 1:
+                merged = "+".join(ours) if theirs[0] in set(self._scored_as.values()) - joined else theirs[0]
+                self._scored_as = {key: merged if name in joined else name for key, name in self._scored_as.items()}
+            self._means.update((fold(name), fold(ours[0])) for name in theirs)
+        every = list(dict.fromkeys(self._scored_as.values()))
+        for name in only:
+            if fold(name) not in map(fold, every):
+                raise WeathersynError(f"--classes: {unknown('class', name, every)}")
+        self.names = [name for name in every if not only or fold(name) in map(fold, only)]
+
+    @property
+    def mapped_names(self) -> list[str]:
+        return list(self._means)
+
+    @property
+    def maps_ids(self) -> bool:
+        return any(name.isdecimal() for name in self._means)
+
+    def of_dataset(self, names: Iterable[str]) -> Ints:
+        """The scored class of each, or -1."""
+        index = {name: label for label, name in enumerate(self.names)}
+        return np.array([index.get(self._scored_as.get(fold(name), ""), -1) for name in names], np.int64)
+
+    def of_model(self, names: Iterable[str]) -> Ints:
+        return self.of_dataset(self._means.get(fold(name), name) for name in names)
+
+    def require(self, model: str, names: Sequence[str], needed: Iterable[int]) -> None:
+        """A class that a model cannot name would score a silent zero."""
+        if missing := [self.names[label] for label in sorted(set(needed) - set(self.of_model(names).tolist()))]:
+            has = ", ".join(names[:12]) + ", ..." * (len(names) > 12)
+            raise WeathersynError(
+                f"{model} has no class for {', '.join(missing)}; its classes are {has}. Match them with "
+                f"--class-map 'MODEL_CLASS={missing[0]}', or score fewer with --classes"
+            )
+
+
+def _names(side: str) -> list[str]:
+    return [name.strip() for name in side.split(",") if name.strip()]

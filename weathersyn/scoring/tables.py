@@ -1,0 +1,45 @@
+"""Labels and detections as arrays, with a row for each box."""
+
+from dataclasses import dataclass, fields
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+Ints = NDArray[np.int64]
+Floats = NDArray[np.float64]
+Flags = NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class _Rows:
+    image: Ints
+    label: Ints
+    """Indices into the list of images and of classes."""
+    box: Floats
+    """x, y, width and height in pixels, as in COCO."""
+
+    def __len__(self) -> int:
+        return len(self.image)
+
+    def __getitem__(self, rows: Any) -> Self:
+        return type(self)(*(getattr(self, field.name)[rows] for field in fields(self)))
+
+    @property
+    def area(self) -> Floats:
+        return self.box[:, 2] * self.box[:, 3]
+
+
+@dataclass(frozen=True)
+class Detections(_Rows):
+    score: Floats
+
+
+@dataclass(frozen=True)
+class Truth(_Rows):
+    ignore: Flags
+    is_individual: Flags
+    """Whether an ignored box is one person, such as a rider, and not a region."""
+    occlusion: Floats
+    truncation: Floats
+    """Shares of the object, and zero where the labels do not tell."""

@@ -1,0 +1,146 @@
+"""A whole study from one recipe: build, train, evaluate and report, skipping what is done."""
+
+import json
+import os
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+from weathersyn.builder.pipeline import Built, build
+from weathersyn.datasets.layout import list_files
+from weathersyn.datasets.reading import Location
+from weathersyn.detectors.environment import prepare
+from weathersyn.detectors.layouts import LAYOUTS
+from weathersyn.errors import WeathersynError, unknown
+from weathersyn.evaluation.pipeline import evaluate
+from weathersyn.recipe.loading import RecipeLike, load_recipe
+from weathersyn.recipe.schema import Recipe
+from weathersyn.recipe.study import Entrant
+
+_STATE_FILE = "study.json"
+_NOT_ABOUT_DATA = {"description", "models", "training", "evaluation"}
+
+
+@dataclass(frozen=True, repr=False)
+class Study:
+    out: Path
+    built: Built | None
+    """None if the dataset was up to date."""
+    results: dict[str, Any]
+
+
+def run(
+    recipe: RecipeLike,
+    source: Location | None = None,
+    *,
+    out: Location,
+    format: str | None = None,
+    images: Location | None = None,
+    only: Sequence[str] = (),
+    device: str | None = None,
+    progress: bool = False,
+) -> Study:
+    """Write `dataset/`, `runs/<model>/` and `results/` into `out`. `only` chooses among the recipe's models."""
+    recipe, out = load_recipe(recipe), Path(out).expanduser()
+    entrants = _entrants(recipe, only)
+    state, dataset = out / _STATE_FILE, out / "dataset"
+    if not state.is_file() and out.exists() and (out.is_file() or any(out.glob("[!.]*"))):
+        raise WeathersynError(f"{out} holds something other than a weathersyn study; choose a new or empty folder")
+    if source is not None and out.resolve().is_relative_to(Path(source).expanduser().resolve()):
+        raise WeathersynError(f"{out} lies in the source {source}, which is never written to; choose another")
+    trainings = {
+        name: _training(name, entrant, out, list(entrants), device)
+        for name, entrant in entrants.items()
+        if entrant.model
+    }
+    for name, arguments in trainings.items():  # a mistake in the last model should not wait for the first to train
+        _check(name, arguments, earlier=list(trainings)[: list(trainings).index(name)])
+
+    def say(text: str) -> None:
+        if progress:
+            print(f"\n== {text}", file=sys.stderr, flush=True)
+
+    out.mkdir(parents=True, exist_ok=True)
+    state.touch()
+    built, earlier = None, json.loads(state.read_bytes() or "{}")
+    request = [
+        recipe.model_dump(mode="json", exclude=_NOT_ABOUT_DATA),
+        format,
+        *(p and os.path.abspath(p) for p in (source, images)),
+    ]
+    if not (dataset / "manifest.jsonl").is_file() or earlier.get("digest") != _digest(
+        request, earlier.get("locations", [])
+    ):
+        say("building")
+        built = build(recipe, source, out=dataset, format=format, images=images, progress=progress)
+        locations = sorted({str(path.resolve()) for path in built.locations})
+        state.write_text(json.dumps({"digest": _digest(request, locations), "locations": locations}))
+    for name, arguments in trainings.items():
+        say(f"training {name}")
+        from weathersyn.detectors.training import train
+
+        train(dataset, **arguments, progress=progress)
+    say("evaluating")
+    results = evaluate(
+        dataset,
+        {name: one.trained or out / "runs" / name for name, one in entrants.items() if not one.predictions},
+        predictions={name: one.predictions for name, one in entrants.items() if one.predictions},
+        out=out / "results",
+        device=device and device.partition(",")[0],
+        progress=progress,
+        **recipe.evaluation.model_dump(),
+    )
+    return Study(out, built, results)
+
+
+def _entrants(recipe: Recipe, only: Sequence[str]) -> dict[str, Entrant]:
+    if not recipe.models:
+        raise WeathersynError("the recipe names no models; add them, as in --set 'models={yolov8n: yolov8n}'")
+    for name in only:
+        if name not in recipe.models:
+            raise WeathersynError(f"--only: {unknown('model', name, recipe.models)}")
+    return {name: one.over(recipe.training) for name, one in recipe.models.items() if not only or name in only}
+
+
+def _training(name: str, entrant: Entrant, out: Path, names: list[str], device: str | None) -> dict[str, Any]:
+    rows = LAYOUTS[entrant.model].ablations if entrant.model in LAYOUTS else {}
+    if entrant.ablation is not None and entrant.ablation not in rows:
+        raise WeathersynError(f"models.{name}: {unknown(f'ablation of {entrant.model}', entrant.ablation, rows)}")
+    return entrant.model_dump(include={"model", "preset", "weather", "weather_share", "weather_start"}) | {
+        "out": out / "runs" / name,
+        "weights": out / "runs" / entrant.weights if entrant.weights in names else entrant.weights,
+        "options": {**rows.get(entrant.ablation or "", {}), **entrant.options},
+        "settings": entrant.settings | ({} if device is None else {"device": device}),
+    }
+
+
+def _check(name: str, arguments: dict[str, Any], earlier: list[str]) -> None:
+    prepare()
+    from weathersyn.detectors.choosing import choose
+    from weathersyn.detectors.configuring import check_names
+
+    weights = arguments["weights"]
+    try:
+        check_names(arguments["preset"], arguments["settings"])
+        choose(
+            arguments["model"],
+            arguments["options"],
+            None if getattr(weights, "name", None) in earlier else weights and str(weights),
+        )
+        if arguments["weather"]:
+            load_recipe(arguments["weather"])
+    except WeathersynError as error:
+        raise WeathersynError(f"models.{name}: {error}") from None
+
+
+def _digest(request: object, locations: list[str]) -> str:
+    """Changes with the recipe, and with the name, size or time of any source file."""
+    digest = sha256(json.dumps(request).encode())
+    for location in map(Path, locations):
+        for path in [location / name for name in list_files(location)] if location.is_dir() else [location]:
+            status = path.stat() if path.exists() else None
+            digest.update(repr((path, status and (status.st_size, status.st_mtime_ns))).encode())
+    return digest.hexdigest()
