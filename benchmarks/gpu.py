@@ -27,6 +27,7 @@ def check_networks(bench: Workbench, epochs: int) -> None:
 def main() -> None:
     parser = arguments(__doc__, epochs=50, imgsz=640)
     parser.add_argument("--check-epochs", type=int, default=5, help="for each network; 0 skips the check")
+    parser.add_argument("--no-weather", action="store_true", help="skip timing --weather")
     options = parser.parse_args()
     import torch
 
@@ -38,7 +39,7 @@ def main() -> None:
         if options.check_epochs:
             check_networks(bench, options.check_epochs)
         if options.epochs:
-            compare(bench, "yolov8n", epochs=options.epochs, imgsz=options.imgsz, device=0)
+            compare(bench, "yolov8n", not options.no_weather, epochs=options.epochs, imgsz=options.imgsz, device=0)
 
 
 if __name__ == "__main__":

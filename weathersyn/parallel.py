@@ -1,7 +1,8 @@
 """Running one function over many items on every core."""
 
+import sys
 from collections.abc import Callable, Iterator, Sequence
-from typing import TypeVar
+from typing import Never, TypeVar
 
 import joblib
 from tqdm import tqdm
@@ -32,4 +33,15 @@ def map_in_order(
     bytes(_LARGEST_KEPT_BLOCK)
     pool = joblib.Parallel(workers or -1, "loky" if processes else "threading", return_as="generator")
     results = pool(joblib.delayed(function)(item) for item in items)
-    yield from tqdm(results, progress, len(items), unit=" images", leave=False, disable=not progress, mininterval=0.5)
+    with progress_bar(progress, len(items)) as bar:
+        for result in results:
+            yield result
+            bar.update()
+
+
+def progress_bar(label: str | None, total: int, unit: str = "images") -> "tqdm[Never]":
+    """On standard error, if there is a label. Into a log file it is drawn only once a minute."""
+    seconds = 0.2 if sys.stderr.isatty() else 60
+    return tqdm(
+        desc=label, total=total, unit=f" {unit}", leave=False, disable=not label, mininterval=seconds, maxinterval=60
+    )

@@ -11,7 +11,12 @@ from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 
+import joblib
+
 from weathersyn.errors import WeathersynError
+
+# Ultralytics sets it to 1 on import.
+_USERS_THREADS = "" if "ultralytics" in sys.modules else os.environ.get("OMP_NUM_THREADS", "")
 
 
 def require(*modules: str, extra: str) -> None:
@@ -20,6 +25,12 @@ def require(*modules: str, extra: str) -> None:
             raise WeathersynError(
                 f"this needs {module}, from the '{extra}' extra. In a clone of weathersyn: pip install \".[{extra}]\""
             )
+
+
+def cpu_threads() -> int:
+    """Every core, unless the user has set OMP_NUM_THREADS. Ultralytics would leave one idle: on two cores, half."""
+    cores = joblib.cpu_count(only_physical_cores=joblib.cpu_count() > 2)
+    return max(1, int(_USERS_THREADS if _USERS_THREADS.isdecimal() else cores))
 
 
 def prepare() -> None:

@@ -15,8 +15,8 @@ def fast_dtype(device: torch.device) -> torch.dtype:
     return torch.bfloat16 if has_bf16 else torch.float32
 
 
-def run_in(model: Any, dtype: torch.dtype, device: torch.device) -> None:
-    """Make this one model object compute in `dtype`. It cannot be pickled or copied afterwards."""
+def run_in(model: Any, dtype: torch.dtype, device: torch.device, exact_layers: int = 0) -> None:
+    """Make this one model object compute in `dtype`, after its first `exact_layers`. It cannot be pickled afterwards."""
     if dtype == torch.float32:
         return
     head, predict = model.model[-1], model.predict
@@ -34,6 +34,8 @@ def run_in(model: Any, dtype: torch.dtype, device: torch.device) -> None:
         return call
 
     model.predict = fast_predict
+    for layer in model.model[:exact_layers]:
+        layer.forward = in_fp32(layer.forward)
     # bf16 has 8 significant bits: a corner at 600 px would be off by up to 2.
     decoder = "_inference" if hasattr(head, "_inference") else "forward"
     setattr(head, decoder, in_fp32(getattr(head, decoder)))

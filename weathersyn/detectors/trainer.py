@@ -5,9 +5,7 @@ from copy import copy
 from dataclasses import dataclass
 from typing import Any
 
-import joblib
 import torch
-from tqdm import tqdm
 from ultralytics.data import build_dataloader
 from ultralytics.models.rtdetr import RTDETRValidator
 from ultralytics.models.yolo.detect import DetectionTrainer, DetectionValidator
@@ -17,6 +15,7 @@ from ultralytics.utils.torch_utils import init_seeds, unwrap_model
 
 from weathersyn.detectors.checkpoints import is_detr
 from weathersyn.detectors.data import TrainingData
+from weathersyn.detectors.environment import cpu_threads
 from weathersyn.detectors.graphs import Graphed
 from weathersyn.detectors.loader import Images
 from weathersyn.detectors.loss import FixedShapeLoss, padded_targets
@@ -24,6 +23,7 @@ from weathersyn.detectors.precision import fast_dtype, run_in
 from weathersyn.detectors.saving import Saver
 from weathersyn.detectors.weather import LiveWeather
 from weathersyn.errors import WeathersynError
+from weathersyn.parallel import progress_bar
 from weathersyn.seeds import derive_seed
 
 _VAL_WORKERS = 4
@@ -49,8 +49,8 @@ class Trainer(DetectionTrainer):
         self.job: Job = _callbacks["job"][0]
         super().__init__(cfg, overrides, _callbacks)
         self._say = (RANK <= 0 and self.job.say) or (lambda text: None)
-        if self.device.type == "cpu":  # Ultralytics has just left a core idle, and on two cores that is half of them
-            torch.set_num_threads(joblib.cpu_count(only_physical_cores=joblib.cpu_count() > 2))
+        if self.device.type == "cpu":
+            torch.set_num_threads(cpu_threads())
 
     def run_callbacks(self, event: str) -> None:
         """Only our own methods. The registered callbacks report to Ultralytics and to every tracker installed."""
@@ -136,9 +136,8 @@ class Trainer(DetectionTrainer):
         if weather and self.epoch + 1 >= weather.first_epoch and not images.weather:
             images.weather = weather
             self.train_loader.reset()  # workers hold their own copies of the dataset
-        quiet = RANK > 0 or not self.job.say
-        label = f"epoch {self.epoch + 1}/{self.epochs}"
-        self._bar = tqdm(desc=label, total=len(self.train_loader), unit=" batches", leave=False, delay=2, disable=quiet)
+        label = f"epoch {self.epoch + 1}/{self.epochs}" if RANK <= 0 and self.job.say else None
+        self._bar = progress_bar(label, len(self.train_loader), "batches")
 
     def on_train_batch_end(self) -> None:
         self._bar.update()

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from tqdm import tqdm
 
 from weathersyn.datasets.images import ImageError, Pixels, load, read_bytes
 from weathersyn.datasets.model import Sample
@@ -17,7 +16,7 @@ from weathersyn.detectors.adapters import Model
 from weathersyn.detectors.adapters.base import Detector
 from weathersyn.errors import WeathersynError
 from weathersyn.evaluation.cache import Cache
-from weathersyn.parallel import map_in_order
+from weathersyn.parallel import map_in_order, progress_bar
 from weathersyn.scoring.splits import Picture
 from weathersyn.scoring.tables import Detections
 
@@ -72,8 +71,8 @@ class Predictor:
         rows = {digest: self._cache.rows(digest) for digest in images.hashes}
         missing = {digest: s for digest, s in zip(images.hashes, images.samples, strict=True) if rows[digest] is None}
         if missing:
-            detector, quiet = self._detector, not self._progress
-            with tqdm(desc=self._model.name, total=len(missing), unit=" images", leave=False, disable=quiet) as bar:
+            detector = self._detector
+            with progress_bar(self._model.name if self._progress else None, len(missing)) as bar:
                 for digests, pixels in _batches(missing, detector.batch_size):
                     fresh = dict(zip(digests, detector.detect(pixels), strict=True))
                     if not all(np.isfinite(found).all() for found in fresh.values()):

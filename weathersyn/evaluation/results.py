@@ -64,6 +64,8 @@ def compile_results(bench: Bench, contestants: list[Contestant], resamples: int,
             if not np.isin(one.detections.image, condition.images).any():
                 notes.append(f"{one.name} has no detections in {name}, and scores zero there.")
         means = {pool: summarise(mean(one.name, names)) for pool, names in pools.items() if names}
+        if pools["synthetic"] and one.seen_effects is not None:
+            means["synthetic"]["trained_on"] = any(conditions[name]["trained_on"] for name in pools["synthetic"])
         if clear and pools["synthetic"]:
             weathered, base = mean(one.name, pools["synthetic"]), scored[one.name, clear].overall
             means["relative"] = summarise({k: v / np.where(base[k] > 0, base[k], np.nan) for k, v in weathered.items()})

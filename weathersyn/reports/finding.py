@@ -2,7 +2,7 @@
 
 from weathersyn.reports.tables import Json
 
-_WHERE = {"synthetic": "In synthetic weather", "real": "In real weather"}
+_WHERE = {"real": "In real weather", "synthetic": "In synthetic weather"}
 
 
 def finding(results: Json) -> list[str]:
@@ -27,16 +27,17 @@ def _ranking(results: Json, where: str, part: str, key: str) -> str:
     scores = {name: model[part][key] for name, model in results["models"].items()}
     best, *others = sorted(scores, key=lambda name: -scores[name]["map50"])
     score = f"{100 * scores[best]['map50']:.1f} mAP50"
+    named = f"{best}, which was trained on such weather," if scores[best].get("trained_on") else best
     if not others:
-        return f"{where}, {best} scores {score} ({_interval(scores[best])})."
+        return f"{where}, {named} scores {score} ({_interval(scores[best])})."
     gaps = {}
     for pair in results["comparisons"]:
         if best in (pair["first"], pair["second"]):
             gaps[pair["second" if pair["first"] == best else "first"]] = pair[part][key], pair["first"] == best
     if tied := [name for name in others if gaps[name][0]["map50_within_noise"]]:
-        return f"{where}, {best} scores highest ({score}), but its lead over {', '.join(tied)} is within noise."
+        return f"{where}, {named} scores highest ({score}), but its lead over {', '.join(tied)} is within noise."
     gap, is_first = gaps[others[0]]
-    return f"{where}, {best} is best with {score}, ahead of {others[0]} by {_points(gap, 1 if is_first else -1)}."
+    return f"{where}, {named} is best with {score}, ahead of {others[0]} by {_points(gap, 1 if is_first else -1)}."
 
 
 def _points(difference: Json, sign: int = 1) -> str:

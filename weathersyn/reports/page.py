@@ -19,7 +19,7 @@ def page(results: Json) -> str:
     environment.filters["base64"] = lambda data: b64encode(data).decode()
     return environment.get_template("page.html").render(
         results=results,
-        dataset=Path(results["dataset"]).resolve().name,
+        dataset="/".join(Path(results["dataset"]).resolve().parts[-2:]),
         finding=finding(results),
         tables=tables,
         looks=charts.looks(results),
