@@ -8,10 +8,10 @@ from benchmarks.train import compare
 from benchmarks.workbench import NETWORKS, Workbench, arguments
 
 
-def check_networks(bench: Workbench, epochs: int) -> None:
+def check_networks(bench: Workbench, epochs: int, device: object = 0) -> None:
     """bf16 is the default where the GPU has it, and fp16 elsewhere."""
     jobs = [(model, amp) for model in (*NETWORKS, "rtdetr-l") for amp in ("bf16", "fp16")]
-    settings = {"epochs": epochs, "imgsz": 256, "device": 0, "workers": 2}
+    settings = {"epochs": epochs, "imgsz": 256, "device": device, "workers": 2}
     with ThreadPoolExecutor(len(jobs)) as pool:
         runs = list(pool.map(lambda job: bench.ours("-".join(job), job[0], amp=job[1], **settings), jobs))
     print(f"| Model | Precision | Loss, epoch 1 | Epoch {epochs} | Test mAP50 |\n|---|---|--:|--:|--:|")

@@ -117,6 +117,24 @@ def test_a_killed_run_resumes_with_the_same_command(dataset, tmp_path):
     assert results(out)[0] == first_epoch
 
 
+def test_the_process_that_each_further_gpu_gets_can_train(train_briefly, tmp_path, monkeypatch):
+    """Ultralytics' own hand-over, with one CPU process in place of the GPUs'."""
+    from ultralytics.utils.dist import generate_ddp_file
+
+    from weathersyn.detectors.trainer import Trainer
+
+    monkeypatch.setattr(
+        Trainer, "train", lambda self: subprocess.run([sys.executable, generate_ddp_file(self)], check=True)
+    )
+    assert load_model(train_briefly(tmp_path / "run", "cbam-yolov8n", weather="ecp").best).record["effects"]
+
+
+def test_a_run_that_diverges_is_an_error_and_no_checkpoint(train_briefly, tmp_path):
+    with pytest.raises(WeathersynError, match="diverged in epoch 1"):
+        train_briefly(tmp_path / "run", optimizer="SGD", lr0=1.0, box=math.inf, cls=math.inf, nbs=4)
+    assert not list(tmp_path.glob("run/weights/*"))
+
+
 def test_a_finished_run_is_kept(train_briefly, yolov8n):
     before = hashes(yolov8n.out)
     assert train_briefly(yolov8n.out, epochs=2) == yolov8n

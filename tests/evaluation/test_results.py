@@ -130,6 +130,19 @@ def test_only_new_images_and_models_are_predicted(dataset, tmp_path):
     assert len(calls) == 2 * everything + 1
 
 
+def test_cached_and_fresh_rows_of_a_function_agree_on_its_classes(dataset, tmp_path):
+    rows = [(*PERSON, 0.9, "person"), (*CAR, 0.9, "car")]
+
+    def detector(image):
+        return rows
+
+    detector.cache_key, copy = "v1", shutil.copytree(dataset, tmp_path / "copy")
+    evaluate(copy, detector)
+    rows.reverse()
+    put(next(copy.glob("images/test/fog/*")), picture(999))
+    assert scores(evaluate(copy, detector), "detector")["fog"] == pytest.approx(1)
+
+
 def test_namesakes_are_both_scored(dataset, results_file, tmp_path):
     other = put(tmp_path / "other/model.json", [])
     assert len(evaluate(dataset, predictions=[results_file(), other])["models"]) == 2

@@ -14,6 +14,11 @@ RESUME_FILE = "resume.pt"
 _MAX_SHARE_OF_TIME = 0.03
 
 
+def largest_value(state: dict[str, torch.Tensor]) -> float:
+    floats = [tensor for tensor in state.values() if tensor.is_floating_point()]
+    return float(torch.cat([tensor.flatten() for tensor in floats]).abs().max())
+
+
 class Saver:
     def __init__(self, trainer: Any, record: dict[str, Any]) -> None:
         """Made before the models are set up for speed, after which they cannot be copied."""
@@ -48,11 +53,8 @@ class Saver:
         self._next_save = start + (perf_counter() - start) / _MAX_SHARE_OF_TIME
 
     def _write(self, path: Path, weights: dict[str, Any], scores: dict[str, Any]) -> None:
-        largest = torch.stack(
-            torch._foreach_norm([w for w in weights.values() if w.is_floating_point()], torch.inf)
-        ).max()
         # fp16 halves the file, but would turn a large variance into infinity.
-        self._stored.to(torch.float16 if largest < torch.finfo(torch.float16).max else torch.float32)
+        self._stored.to(torch.float16 if largest_value(weights) < torch.finfo(torch.float16).max else torch.float32)
         self._stored.load_state_dict(weights)
         save_checkpoint(path, self._stored, self._settings, {**self._record, "val": scores})
 

@@ -1,5 +1,6 @@
 """Ultralytics' training loop, with our data, networks, precision and checkpoints."""
 
+import math
 from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass
@@ -20,7 +21,7 @@ from weathersyn.detectors.graphs import Graphed
 from weathersyn.detectors.loader import Images
 from weathersyn.detectors.loss import FixedShapeLoss, padded_targets
 from weathersyn.detectors.precision import fast_dtype, run_in
-from weathersyn.detectors.saving import Saver
+from weathersyn.detectors.saving import Saver, largest_value
 from weathersyn.detectors.weather import LiveWeather
 from weathersyn.errors import WeathersynError
 from weathersyn.parallel import progress_bar
@@ -147,8 +148,8 @@ class Trainer(DetectionTrainer):
 
     def _handle_nan_recovery(self, epoch: int) -> bool:
         """Ultralytics would retry the same settings, and then save what it has with the NaNs set to zero."""
-        if not all(torch.isfinite(loss) for loss in self.tloss.values()) and self.dtype != torch.float16:
-            raise WeathersynError(f"the loss is not finite in epoch {epoch + 1}; lower lr0, or try --set amp=false")
+        if not math.isfinite(largest_value(self.ema.ema.state_dict())):
+            raise WeathersynError(f"training diverged in epoch {epoch + 1}; lower lr0, or try --set amp=false")
         return False
 
     def scores(self) -> dict[str, float]:

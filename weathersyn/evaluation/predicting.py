@@ -57,7 +57,10 @@ class Predictor:
 
     @cached_property
     def _detector(self) -> Detector:
-        return self._model.open()
+        detector = self._model.open()
+        if about := self._cache.about():  # cached rows index the classes in the order that a function first named them
+            detector.classes = about["classes"]
+        return detector
 
     def about(self, images: Images) -> dict[str, Any]:
         """Its classes, what it was trained on, and its size and speed."""
@@ -72,13 +75,15 @@ class Predictor:
         missing = {digest: s for digest, s in zip(images.hashes, images.samples, strict=True) if rows[digest] is None}
         if missing:
             detector = self._detector
+            known = len(detector.classes)
             with progress_bar(self._model.name if self._progress else None, len(missing)) as bar:
                 for digests, pixels in _batches(missing, detector.batch_size):
                     fresh = dict(zip(digests, detector.detect(pixels), strict=True))
                     if not all(np.isfinite(found).all() for found in fresh.values()):
                         raise WeathersynError(f"{self._model.name} gave a value that is not a number")
-                    # A function's classes are known only as it names them.
-                    self._cache.store_about(self._cache.about() | {"classes": detector.classes})
+                    if len(detector.classes) > known:
+                        known = len(detector.classes)
+                        self._cache.store_about(self._cache.about() | {"classes": detector.classes})
                     self._cache.store_rows(fresh)
                     rows.update(fresh)
                     bar.update(len(digests))
