@@ -12,13 +12,17 @@ from typing import Any
 from weathersyn.builder.pipeline import Built, build
 from weathersyn.datasets.layout import list_files
 from weathersyn.datasets.reading import Location
+from weathersyn.detectors.data import load_training_data
 from weathersyn.detectors.environment import prepare
 from weathersyn.detectors.layouts import LAYOUTS
+from weathersyn.detectors.run_folder import RUN_FILE
 from weathersyn.errors import WeathersynError, unknown
 from weathersyn.evaluation.pipeline import evaluate
 from weathersyn.recipe.loading import RecipeLike, load_recipe
 from weathersyn.recipe.schema import Recipe
 from weathersyn.recipe.study import Entrant
+from weathersyn.scoring.classes import ScoredClasses
+from weathersyn.scoring.splits import load_split
 
 _STATE_FILE = "study.json"
 _NOT_ABOUT_DATA = {"description", "models", "training", "evaluation"}
@@ -52,7 +56,7 @@ def run(
     if source is not None and out.resolve().is_relative_to(Path(source).expanduser().resolve()):
         raise WeathersynError(f"{out} lies in the source {source}, which is never written to; choose another")
     trainings = {
-        name: _training(name, entrant, out, list(entrants), device)
+        name: _training(name, entrant, out, list(recipe.models), device)
         for name, entrant in entrants.items()
         if entrant.model
     }
@@ -63,37 +67,58 @@ def run(
         if progress:
             print(f"\n== {text}", file=sys.stderr, flush=True)
 
+    def score(chosen: dict[str, Entrant], **settings: Any) -> dict[str, Any]:
+        return evaluate(
+            dataset,
+            {name: one.trained or out / "runs" / name for name, one in chosen.items() if not one.predictions},
+            predictions={name: one.predictions for name, one in chosen.items() if one.predictions},
+            device=device and device.partition(",")[0],
+            progress=progress,
+            **recipe.evaluation.model_dump(),
+            **settings,
+        )
+
+    def check_dataset(folder: Path) -> None:
+        test = load_split(folder, "test")
+        if test is None:
+            raise WeathersynError("the recipe leaves no test split to score on")
+        ScoredClasses(test.classes, recipe.evaluation.class_map, recipe.evaluation.classes)
+        _keep_runs_valid(out, folder)
+
     out.mkdir(parents=True, exist_ok=True)
     state.touch()
     built, earlier = None, json.loads(state.read_bytes() or "{}")
-    request = [
-        recipe.model_dump(mode="json", exclude=_NOT_ABOUT_DATA),
-        format,
-        *(p and os.path.abspath(p) for p in (source, images)),
-    ]
-    if not (dataset / "manifest.jsonl").is_file() or earlier.get("digest") != _digest(
-        request, earlier.get("locations", [])
-    ):
+    places = [place and os.path.abspath(place) for place in (source, images)]
+    request = [recipe.model_dump(mode="json", exclude=_NOT_ABOUT_DATA), format, *places]
+    is_current = earlier.get("digest") == _digest(request, earlier.get("locations", []))
+    if is_current and (dataset / "manifest.jsonl").is_file():
+        check_dataset(dataset)
+    else:
         say("building")
-        built = build(recipe, source, out=dataset, format=format, images=images, progress=progress)
+        built = build(recipe, source, out=dataset, format=format, images=images, progress=progress, check=check_dataset)
         locations = sorted({str(path.resolve()) for path in built.locations})
         state.write_text(json.dumps({"digest": _digest(request, locations), "locations": locations}))
+    if trainings and (ready := {name: one for name, one in entrants.items() if not one.model}):
+        say("predicting with the models that need no training")  # first, so that their mistakes do not wait either
+        score(ready, resamples=1)
     for name, arguments in trainings.items():
         say(f"training {name}")
         from weathersyn.detectors.training import train
 
         train(dataset, **arguments, progress=progress)
     say("evaluating")
-    results = evaluate(
-        dataset,
-        {name: one.trained or out / "runs" / name for name, one in entrants.items() if not one.predictions},
-        predictions={name: one.predictions for name, one in entrants.items() if one.predictions},
-        out=out / "results",
-        device=device and device.partition(",")[0],
-        progress=progress,
-        **recipe.evaluation.model_dump(),
-    )
-    return Study(out, built, results)
+    return Study(out, built, score(entrants, out=out / "results"))
+
+
+def _keep_runs_valid(out: Path, dataset: Path) -> None:
+    runs = [path.parents[1] for path in sorted(out.glob("runs/*/weights/last.pt"))]
+    digest = load_training_data(dataset).digest() if runs else None
+    for folder in runs:
+        if json.loads((folder / RUN_FILE).read_bytes())["data_sha256"] != digest:
+            raise WeathersynError(
+                f"the recipe or the source now gives other training data than {folder} learned from. "
+                f"Choose another folder, or delete {out / 'runs'} to train again"
+            )
 
 
 def _entrants(recipe: Recipe, only: Sequence[str]) -> dict[str, Entrant]:
@@ -120,11 +145,11 @@ def _training(name: str, entrant: Entrant, out: Path, names: list[str], device: 
 def _check(name: str, arguments: dict[str, Any], earlier: list[str]) -> None:
     prepare()
     from weathersyn.detectors.choosing import choose
-    from weathersyn.detectors.configuring import check_names
+    from weathersyn.detectors.configuring import checked_settings
 
     weights = arguments["weights"]
     try:
-        check_names(arguments["preset"], arguments["settings"])
+        checked_settings(arguments["preset"], arguments["settings"])
         choose(
             arguments["model"],
             arguments["options"],

@@ -19,5 +19,5 @@ def test_a_bare_image_needs_none_of_the_recipes_classes(tmp_path):
     photo = put(tmp_path / "photo.png", picture(0, 960, 640))
     preview("ecp", photo, out=tmp_path / "sheet.png")
     assert Image.open(tmp_path / "sheet.png").width >= 5 * 480
-    with pytest.raises(WeathersynError, match="one of the source's images"):
+    with pytest.raises(WeathersynError, match="among the source's images"):
         preview("ecp", photo, out=photo)

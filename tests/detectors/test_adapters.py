@@ -102,6 +102,29 @@ def test_a_run_is_not_scored_on_scenes_that_it_learned_from(yolov8n, scenes, tra
             evaluate(everything, model)
 
 
+def test_other_ways_to_the_same_images_are_refused_too(yolov8n, dataset, train_briefly, tmp_path):
+    rebuilt = weathersyn.build(
+        weathersyn.load_recipe("bgvp", ["split={test: 1}"]), dataset, out=tmp_path / "rebuilt"
+    ).out
+    by_yaml = train_briefly(tmp_path / "by_yaml", data=dataset / "data.yaml")
+    by_copy = train_briefly(tmp_path / "by_copy", data=weathersyn.convert(dataset, tmp_path / "copy", to="yolo").out)
+    assert (
+        weathersyn.load_model(by_yaml.best).record["sources"] == weathersyn.load_model(yolov8n.best).record["sources"]
+    )
+    for run in (yolov8n, by_copy):
+        with pytest.raises(WeathersynError, match="trained or validated on 10 of the 12"):
+            evaluate(rebuilt, run.out)
+    assert evaluate(dataset, by_copy.out)["models"]["by_copy"]["conditions"]["clear"]["trained_on"] is None
+
+
+def test_a_model_can_turn_a_shared_setting_off():
+    recipe = weathersyn.load_recipe(
+        "demo", ["training.weather=ecp", "models={a: yolov8n, b: {model: yolov8n, weather: }}"]
+    )
+    recipe = weathersyn.load_recipe(recipe, ["seed=1"])
+    assert [one.over(recipe.training).weather for one in recipe.models.values()] == ["ecp", None]
+
+
 def test_run_does_a_whole_study_and_then_skips_what_is_done(scenes, tmp_path):
     changes = [
         "training.settings={epochs: 1, imgsz: 64}",
@@ -121,6 +144,11 @@ def test_run_does_a_whole_study_and_then_skips_what_is_done(scenes, tmp_path):
     times = {path: path.stat().st_mtime_ns for path in tmp_path.glob("study/*/*/*/*") if "results" not in path.parts}
     again = weathersyn.run(weathersyn.load_recipe("demo", changes), scenes, out=tmp_path / "study")
     assert (again.built, again.results) == (None, first.results)
+    assert list(
+        weathersyn.run(weathersyn.load_recipe("demo", changes), scenes, out=first.out, only=["tuned"]).results["models"]
+    ) == ["tuned"]
+    with pytest.raises(WeathersynError, match="other training data"):
+        weathersyn.run(weathersyn.load_recipe("demo", [*changes, "seed=5"]), scenes, out=first.out)
     assert times == {path: path.stat().st_mtime_ns for path in times}
 
 

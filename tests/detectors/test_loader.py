@@ -38,6 +38,12 @@ def test_samples_equal_stock_ultralytics(dataset, tmp_path, cache):
         np.testing.assert_allclose(*boxes, atol=1e-4)
 
 
+def test_fraction_and_single_cls_pass_through(dataset, train_briefly, tmp_path):
+    assert (len(images(dataset, fraction=0.5)), len(images(dataset, "val", fraction=0.5))) == (4, 2)
+    run = train_briefly(tmp_path / "run", fraction=0.5, single_cls=True)
+    assert weathersyn.load_model(run.best).names == {0: "item"}
+
+
 def test_albumentations_being_installed_adds_nothing(yolov8n):
     assert weathersyn.load_model(yolov8n.best).args["augmentations"] == []
 

@@ -24,8 +24,8 @@ def out(dataset, results_file, tmp_path):
 
 def test_the_page_opens_with_the_finding_and_needs_nothing_else(out):
     page = (out / "report.html").read_text()
-    assert "is best with 100.0 mAP50, ahead of weak by 25.0 points" in re.search("<h1>(.*)</h1>", page)[1]
-    assert "its lead over weak is within noise" in page
+    assert re.search("<h1>In real weather, .* but its lead over weak is within noise.</h1>", page)
+    assert "is best with 100.0 mAP50, ahead of weak by 25.0 points" in page
     assert "fog: 12 of 24 objects lost" in page
     assert "<img src=x" not in page
     assert all(source.startswith("data:") for source in re.findall(r'(?:src|href)="([^"]*)', page))

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from tests.helpers import hashes, picture, put
-from weathersyn import WeathersynError, evaluate
+from weathersyn import WeathersynError, build, evaluate
 
 PERSON, CAR = (10, 8, 30, 56), (40, 30, 90, 60)
 
@@ -65,7 +65,7 @@ def test_the_threshold_comes_from_val_and_never_from_test(dataset, results_file)
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"image_id": lambda id: id + 10**6}, "is not in annotations/test.json"),
+        ({"image_id": lambda id: id + 999}, "is not in annotations/test.json"),
         ({"category_id": lambda id: id - 1}, r"category id 0 is not among the dataset's \(1 person, 2 car\)"),
         ({"bbox": lambda box: [value / 100 for value in box]}, "fractions"),
         ({"bbox": lambda b: [b[0], b[1], b[0] + b[2], b[1] + b[3]]}, "look like corners"),
@@ -75,6 +75,32 @@ def test_the_threshold_comes_from_val_and_never_from_test(dataset, results_file)
 def test_a_results_file_that_would_score_a_silent_zero_is_refused(dataset, results_file, changes, message):
     with pytest.raises(WeathersynError, match=message):
         evaluate(dataset, predictions=results_file(**changes))
+
+
+def test_results_for_another_build_are_refused(dataset, results_file, tmp_path):
+    other = build(dataset / "recipe.yaml", dataset.with_name("source"), out=tmp_path / "other", seed=5).out
+    with pytest.raises(WeathersynError, match="not made on this build"):
+        evaluate(other, predictions=results_file())
+
+
+def test_a_map_that_leaves_a_file_without_a_class_is_refused(dataset, results_file):
+    with pytest.raises(WeathersynError, match="no class for car"):
+        evaluate(dataset, predictions=results_file(), class_map="car=person")
+
+
+def test_functions_keep_their_own_class_ids_and_their_own_cache(dataset):
+    def good(image):
+        return [(*PERSON, 0.9, 1), (*CAR, 0.9, 3)]
+
+    def blind(image):
+        return []
+
+    good.classes, good.cache_key, blind.cache_key = {1: "person", 3: "car"}, "v1", "v1"
+    results = evaluate(dataset / "data.yaml", [good, blind])
+    assert [scores(results, name)["fog"] for name in ("good", "blind")] == pytest.approx([1, 0])
+    assert results["miss_rate_classes"] == ["person"]
+    with pytest.raises(WeathersynError, match="expected x0, y0, x1, y1"):
+        evaluate(dataset, lambda image: [(40, 30, 20, 10, 0.9, "car")])
 
 
 def test_ids_can_be_mapped(dataset, results_file):

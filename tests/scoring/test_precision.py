@@ -97,6 +97,6 @@ def test_precision_and_recall_at_a_threshold_worked_by_hand():
 
 
 def test_no_detections_score_zero():
-    scored = score_condition(detections_of([]), truth_of([(0, 0, 0, 0, 50, 60, False)]), ["a"], resample(1, 2, 0))
+    scored = score_condition(detections_of([]), truth_of([(0, 0, 0, 0, 50, 60, False)]), ["person"], resample(1, 2, 0))
     assert not np.any(list(scored.overall.values()))
     assert scored.miss_rates["ecp_all"].tolist() == [1, 1, 1]

@@ -1,5 +1,6 @@
 """A build from start to finish."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -45,11 +46,13 @@ def build(
     seed: int | None = None,
     workers: int | None = None,
     progress: bool = False,
+    check: Callable[[Path], None] = lambda folder: None,
 ) -> Built:
     """Build a weathered dataset in `out`, which must be new, empty or an earlier build.
 
     `recipe` is a `Recipe`, a file or a shipped recipe's name. `seed` replaces the recipe's, and `workers` defaults to
-    every core. `source` may be left out if the recipe names its sources.
+    every core. `source` may be left out if the recipe names its sources. `check` is shown the finished dataset, and
+    by raising keeps it from replacing the earlier one.
     """
     recipe, out = load_recipe(recipe), Path(out).expanduser()
     if seed is not None:
@@ -74,4 +77,5 @@ def build(
         write_recipe(root, recipe)
         write_problems(root, planned.dataset.problems)
         (root / "README.md").write_text(dataset_card(planned, counts), "utf-8")
+        check(root)
     return Built(out, counts, planned.notes, planned.dataset.problems, planned.dataset.locations)

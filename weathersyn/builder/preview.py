@@ -44,8 +44,8 @@ def preview(
         changes |= {"classes": None, "ignore": {}, "filter": Filter(), "group_by": None}
     recipe = recipe.model_copy(update=changes)
     dataset = gather(recipe, main_source(recipe, source, format, images)).dataset
-    if out is not None and Path(out).resolve() in (Path(str(sample.path)).resolve() for sample in dataset.samples):
-        raise WeathersynError(f"{out} is one of the source's images, which are never written to")
+    if out is not None and any(Path(out).resolve().is_relative_to(place.resolve()) for place in dataset.locations):
+        raise WeathersynError(f"{out} would be among the source's images, which are never written to; choose another")
 
     rows = []
     for sample in sorted(dataset.samples, key=lambda s: (not s.boxes, derive_seed(recipe.seed, "preview", s.name))):

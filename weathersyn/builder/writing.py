@@ -12,6 +12,8 @@ from weathersyn.builder.planning import Plan, Scene
 from weathersyn.datasets.formats import coco, voc, yolo
 from weathersyn.datasets.model import Sample
 from weathersyn.recipe.schema import Recipe
+from weathersyn.recipe.steps import dump_step
+from weathersyn.seeds import derive_seed
 from weathersyn.splits import Split
 from weathersyn.yamlfile import format_yaml
 
@@ -31,7 +33,7 @@ def write_annotations(root: Path, plan: Plan) -> None:
 
     classes, folder = plan.dataset.classes, root / "annotations"
     folder.mkdir()
-    ids = 1, 1
+    ids = _first_image_id(plan), 1
     # Test comes first, so that its ids, which saved predictions refer to, do not depend on the other splits.
     for split, grouped in groupby(sorted(plan.subsets(), key=lambda subset: subset[0] != "test"), lambda s: s[0]):
         subsets = list(grouped)
@@ -40,6 +42,14 @@ def write_annotations(root: Path, plan: Plan) -> None:
             ids = coco.write_file(folder / f"{split}_{subset[1]}.json", classes, partial(copies, [subset]), ids)
     if plan.recipe.output.voc:
         voc.write_lists(root / "voc", classes, {})
+
+
+def _first_image_id(plan: Plan) -> int:
+    """Other test images get other ids, so that predictions which were saved for an earlier build are refused."""
+    settings = plan.recipe.model_dump(mode="json", include={"seed", "output"})
+    steps = [dump_step(step) for step in plan.recipe.synthetic_conditions.values()]
+    scenes = (f"{scene.sha256}{scene.conditions}" for scene in plan.scenes if scene.sample.split == "test")
+    return 1 + 1_000_000 * (derive_seed(str(settings), str(steps), *scenes) % 2000)  # within 32 bits
 
 
 def write_data_files(root: Path, plan: Plan) -> None:

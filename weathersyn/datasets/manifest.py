@@ -20,6 +20,16 @@ class Provenance(msgspec.Struct, gc=False):
     parameters: list[Any] = []
 
 
+def built_root(path: Path) -> Path:
+    """The built dataset that a file such as its data.yaml stands for, or else `path` itself."""
+    return path.parent if path.is_file() and path.with_name("manifest.jsonl").is_file() else path
+
+
+def marks(origin: Provenance) -> tuple[str, str]:
+    """Short hashes of an image and of its source. Either recognises it: a built image may become another's source."""
+    return origin.sha256[:16], origin.source_sha256[:16]
+
+
 def read_manifest(root: Path) -> dict[str, Provenance]:
     """By image."""
     path = root / "manifest.jsonl"
@@ -33,6 +43,6 @@ def seen_in(origins: list[Provenance]) -> dict[str, set[str]]:
     """What a model that learned from these images has seen. Val counts as a source, since it chooses the best epoch."""
     trained = [origin for origin in origins if origin.split == "train"]
     return {
-        "sources": {origin.source_sha256 for origin in origins if origin.split != "test"},
+        "sources": {mark for origin in origins if origin.split != "test" for mark in marks(origin)},
         "effects": {step["effect"] for origin in trained for step in origin.parameters},
     }

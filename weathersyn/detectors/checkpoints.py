@@ -14,7 +14,7 @@ import torch
 import ultralytics
 from ultralytics.nn.tasks import DetectionModel, RTDETRDetectionModel, torch_safe_load
 
-from weathersyn.datasets.manifest import read_manifest, seen_in
+from weathersyn.datasets.manifest import built_root, read_manifest, seen_in
 from weathersyn.detectors.network import SAFE_CLASSES, Network
 from weathersyn.detectors.transfer import restore
 from weathersyn.errors import WeathersynError
@@ -98,14 +98,14 @@ def load_model(location: str | os.PathLike[str]) -> Any:
 def seen_by(model: Any) -> dict[str, str]:
     """The hashes of the `sources` that a loaded model learned from and the names of the `effects`, each in one string.
 
-    For a model that plain Ultralytics trained, they are known if its dataset is a built one and is still there.
+    For a model that plain Ultralytics trained, they are known if its dataset is a built one, not rebuilt since.
     """
     if model.record:
-        return {key: model.record[key] for key in ("sources", "effects")}
-    config = Path(str(model.args.get("data")))
-    if not (config.is_file() and config.with_name("manifest.jsonl").is_file()):
+        return {key: model.record[key] for key in ("sources", "effects") if key in model.record}
+    manifest = built_root(Path(str(model.args.get("data")))) / "manifest.jsonl"
+    if not manifest.is_file() or manifest.stat().st_mtime > Path(model.pt_path).stat().st_mtime:
         return {}
-    return {key: " ".join(names) for key, names in seen_in(list(read_manifest(config.parent).values())).items()}
+    return {key: " ".join(names) for key, names in seen_in(list(read_manifest(manifest.parent).values())).items()}
 
 
 class _Inert:

@@ -24,13 +24,12 @@ _TAKEN_OVER = {
     "project": "use --out",
     "name": "use --out",
     "exist_ok": "use --out",
+    "augmentations": "put Albumentations steps in a recipe, and give that with --weather",
     "cfg": "give each setting with --set",
     "task": "only detectors are trained",
     "mode": "this command trains",
     "save": "a run always saves",
     "split": "the best epoch is always chosen on val",
-    "fraction": "build a smaller dataset with filter.max_images",
-    "single_cls": "merge the classes in the recipe",
     "quantize": "checkpoints hold plain networks",
     "distill_model": "checkpoints hold plain networks",
 }
@@ -42,29 +41,19 @@ def largest_box(model: Any) -> float:
     return 2 * (bins - 1) * float(model.stride.max()) if bins > 1 else float("inf")
 
 
-def check_names(preset: str | None, given: Mapping[str, Any]) -> None:
+def checked_settings(preset: str | None, given: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Every setting, and those among them that were chosen. Needs neither the network nor the data."""
     if preset is not None and preset not in PRESETS:
         raise WeathersynError(unknown("preset", preset, PRESETS))
     for key in given:
         if key in _TAKEN_OVER:
             raise WeathersynError(f"the setting '{key}' does not apply: {_TAKEN_OVER[key]}")
-        if key not in (*DEFAULT_CFG_DICT, "augmentations"):
+        if key not in DEFAULT_CFG_DICT:
             hint = unknown("setting", key, DEFAULT_CFG_DICT).partition(" Allowed")[0]
             raise WeathersynError(f"{hint} Any of Ultralytics' training settings is allowed")
-
-
-def configure(model: Any, data: TrainingData, preset: str | None, given: Mapping[str, Any]) -> dict[str, Any]:
-    check_names(preset, given)
     chosen = {**(PRESETS[preset].settings if preset else {}), **given}
-    if chosen.get("freeze") == "backbone":
-        chosen["freeze"] = len(model.yaml["backbone"])
-    defaults = {
-        "model": model.yaml.get("yaml_file", ""),
-        "data": str(data.root.resolve() / "data.yaml"),
-        "augmentations": [],  # or Ultralytics adds blur and grey whenever Albumentations is installed
-        "plots": False,
-        "imgsz": _SMALL_IMGSZ if largest_box(model) < DEFAULT_CFG_DICT["imgsz"] else DEFAULT_CFG_DICT["imgsz"],
-    }
+    # Without an empty list, Ultralytics adds blur and grey whenever Albumentations is installed.
+    defaults = {"augmentations": [], "plots": False}
     try:
         settings = dict(vars(get_cfg(overrides=defaults | chosen)))
         settings["device"] = parse_device(settings["device"])
@@ -72,6 +61,16 @@ def configure(model: Any, data: TrainingData, preset: str | None, given: Mapping
     except (ValueError, TypeError) as error:
         raise WeathersynError(str(error).partition("\n\n")[0]) from None
     _check(settings, chosen)
+    return settings, chosen
+
+
+def configure(model: Any, data: TrainingData, preset: str | None, given: Mapping[str, Any]) -> dict[str, Any]:
+    settings, chosen = checked_settings(preset, given)
+    settings.update(model=model.yaml.get("yaml_file", ""), data=str(data.root.resolve() / "data.yaml"))
+    if settings["freeze"] == "backbone":
+        settings["freeze"] = len(model.yaml["backbone"])
+    if "imgsz" not in chosen and largest_box(model) < settings["imgsz"]:
+        settings["imgsz"] = _SMALL_IMGSZ
     processes = settings["device"].count(",") + 1
     if "workers" not in chosen:
         settings["workers"] = min(_MAX_WORKERS, max(1, joblib.cpu_count() // processes - 2))
@@ -93,7 +92,7 @@ def _check(settings: dict[str, Any], chosen: Mapping[str, Any]) -> None:
     check_imgsz(imgsz)
     if settings["epochs"] < 1:
         raise WeathersynError(f"epochs: expected 1 or more, got {settings['epochs']}")
-    if not (freeze is None or isinstance(freeze, int | list)):
+    if not (freeze in (None, "backbone") or isinstance(freeze, int | list)):
         raise WeathersynError(f"freeze: expected 'backbone', a number of layers or a list of them, got {freeze!r}")
 
 

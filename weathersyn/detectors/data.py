@@ -9,7 +9,7 @@ import msgspec
 
 from weathersyn.datasets.boxes import drop_repeats
 from weathersyn.datasets.images import ImageError, read_bytes
-from weathersyn.datasets.manifest import Provenance, read_manifest
+from weathersyn.datasets.manifest import Provenance, built_root, read_manifest
 from weathersyn.datasets.model import Sample
 from weathersyn.datasets.reading import read_dataset
 from weathersyn.datasets.selection import ignore_boxes
@@ -26,6 +26,7 @@ class TrainingData:
     provenance: dict[str, Provenance]
     """By sample name."""
     unpacked: list[Any]
+    is_built: bool
 
     def digest(self) -> str:
         """Changes with any image, box or class, and not with the dataset's location."""
@@ -46,6 +47,7 @@ class TrainingData:
 
 def load_training_data(root: Path) -> TrainingData:
     """A built dataset, or any other that has train and val splits."""
+    root = built_root(root)
     dataset = read_dataset(root)
     if dataset.samples[0].path is None:
         raise WeathersynError(f"{root}: its images were not found")
@@ -68,7 +70,7 @@ def load_training_data(root: Path) -> TrainingData:
     provenance = read_manifest(root) if is_built else {}
     unlisted = [sample for sample in (*train, *val) if sample.name not in provenance]
     provenance.update((line.image, line) for line in map_in_order(_own_provenance, unlisted))
-    return TrainingData(root, dataset.classes, train, val, provenance, dataset.unpacked)
+    return TrainingData(root, dataset.classes, train, val, provenance, dataset.unpacked, is_built)
 
 
 def _own_provenance(sample: Sample) -> Provenance:

@@ -55,14 +55,18 @@ class Images(YOLODataset):
             classes=settings.classes,
             stride=stride,
             pad=0.0 if training else 0.5,
+            fraction=settings.fraction if training else 1.0,
             data={},
         )
 
     def get_img_files(self, img_path: str) -> list[str]:
-        return list(self.samples)
+        """A `fraction` is spread over the list, whose start would be all of one condition."""
+        paths = list(self.samples)
+        count = self.fraction if isinstance(self.fraction, int) else max(1, round(len(paths) * self.fraction))
+        return [paths[index] for index in np.unique(np.linspace(0, len(paths) - 1, count).round().astype(int))]
 
     def get_labels(self) -> list[dict[str, Any]]:
-        return [self._label(sample) for sample in self.samples.values()]
+        return [self._label(self.samples[path]) for path in self.im_files]
 
     def _label(self, sample: Sample) -> dict[str, Any]:
         objects = [box for box in sample.boxes if not box.ignore]

@@ -16,7 +16,7 @@ def fast_dtype(device: torch.device) -> torch.dtype:
 
 
 def run_in(model: Any, dtype: torch.dtype, device: torch.device, exact_layers: int = 0) -> None:
-    """Make this one model object compute in `dtype`, after its first `exact_layers`. It cannot be pickled afterwards."""
+    """Make this one model object compute in `dtype`, after its first `exact_layers`. It then cannot be pickled."""
     if dtype == torch.float32:
         return
     head, predict = model.model[-1], model.predict

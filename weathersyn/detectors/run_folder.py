@@ -30,8 +30,7 @@ def opened(out: Path, request: dict[str, Any]) -> Iterator[dict[str, Any]]:
             raise WeathersynError(f"{path} is not a weathersyn run's record; choose another folder") from None
         if changes and (out / "weights" / "last.pt").exists():
             raise WeathersynError(
-                f"{out} holds a run that differs in {', '.join(changes)}. Choose another folder; "
-                f"--weights {out} starts from that run"
+                f"{out} holds a run that differs in {', '.join(changes)}. Delete it, or choose another folder"
             )
         yield request if changes else record
 

@@ -78,7 +78,8 @@ def train(
         if not isinstance(seed, int) or not 0 <= seed < 2**31:
             raise WeathersynError(f"seed: expected a whole number from 0 to {2**31 - 1}, got {seed!r}")
         init_seeds(seed)
-        network = build_checked(description, dict(enumerate(data.classes)), str(model))
+        names = ["item"] if given.get("single_cls") else data.classes  # Ultralytics' name for the one class
+        network = build_checked(description, dict(enumerate(names)), str(model))
         settings = configure(network, data, preset, given)
         live = LiveWeather.from_recipe(recipe, settings["epochs"], weather_share, weather_start) if recipe else None
         if live and all(map(data.is_weathered, data.train)):
@@ -159,6 +160,8 @@ def _checkpoint_record(data: TrainingData, weather: LiveWeather | None, inherite
     seen = seen_in(list(data.provenance.values()))
     for step in weather.conditions.values() if weather else ():
         seen["effects"].update(effect.name for effect in step.effects())
+    if not (data.is_built or seen["effects"] or inherited.get("effects")):
+        del seen["effects"]  # without a manifest, nothing says that the images are clear
     # One string each, which pickles a hundred times faster than 100,000 of them.
     return {key: " ".join(sorted(names | set(inherited.get(key, "").split()))) for key, names in seen.items()}
 

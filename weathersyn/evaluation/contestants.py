@@ -15,7 +15,7 @@ from weathersyn.evaluation.predicting import Images, Predictor
 from weathersyn.scoring.classes import ScoredClasses
 from weathersyn.scoring.condition import DEFAULT_THRESHOLD, best_threshold
 from weathersyn.scoring.matching import ranked
-from weathersyn.scoring.results_file import read_results
+from weathersyn.scoring.results_file import check_boxes, read_results
 from weathersyn.scoring.splits import Labelled
 from weathersyn.scoring.tables import Detections, Ints, Truth
 from weathersyn.seeds import derive_seed
@@ -33,6 +33,7 @@ class Contestant:
     seen_effects: set[str] | None
     """None if its training is not known."""
     facts: dict[str, Any]
+    checked_for_leaks: bool = False
 
     @property
     def confidence(self) -> float:
@@ -64,12 +65,11 @@ class Bench:
         """Refuse a model before anything is predicted, if it cannot be scored honestly."""
         predictor = Predictor(model, cache, progress)
         about = predictor.about(self._test_images)
-        leaked = sorted(
-            self.test.sources[digest] for digest in self.test.sources.keys() & about.get("sources", "").split()
-        )
+        scenes = self.test.sources
+        leaked = sorted({scenes[mark[:16]] for mark in about.get("sources", "").split() if mark[:16] in scenes})
         if leaked:
             raise WeathersynError(
-                f"{model.name} was trained or validated on {len(leaked)} of the {len(self.test.sources)} test scenes, "
+                f"{model.name} was trained or validated on {len(leaked)} of the {len({*scenes.values()})} test scenes, "
                 f"such as {leaked[0]}. Score it on a build with the splits that it was trained on"
             )
         if about["knows_classes"]:
@@ -79,6 +79,7 @@ class Bench:
     def from_model(self, model: Model, predictor: Predictor) -> Contestant:
         detections, names = predictor.detect(self._test_images)
         self._check_named(model.name, names)
+        check_boxes(detections, f"{model.name}: expected x0, y0, x1, y1 in pixels")
         threshold = None
         if self.val:
             on_val, names = predictor.detect(self._val_images)
@@ -86,7 +87,7 @@ class Bench:
         about = predictor.about(self._test_images)
         seen = set(about["effects"].split()) if "effects" in about else None
         facts = {key: about.get(key) for key in _SHOWN} | {"source": model.source, "training": model.training()}
-        return Contestant(model.name, self._relabelled(detections, names), threshold, seen, facts)
+        return Contestant(model.name, self._relabelled(detections, names), threshold, seen, facts, "sources" in about)
 
     def from_file(self, name: str, path: Path) -> Contestant:
         (detections, *on_val), ids = read_results(path, [self.test, *([self.val] if self.val else [])])
@@ -101,6 +102,7 @@ class Bench:
             )
         else:
             names = [own[id] for id in ids]
+            self.classes.require(name, self.test.classes, self._needed)  # a class map applies to these names too
         threshold = None
         if on_val and len(on_val[0]):
             threshold = self._threshold(on_val[0], names, np.unique(on_val[0].image))

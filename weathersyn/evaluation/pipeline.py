@@ -8,6 +8,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from weathersyn.datasets.manifest import built_root
 from weathersyn.datasets.reading import Location
 from weathersyn.detectors.adapters import Inference, default_name, resolve
 from weathersyn.errors import WeathersynError
@@ -17,7 +18,7 @@ from weathersyn.evaluation.results import compile_results
 from weathersyn.output import check_output, replacing
 from weathersyn.reports.files import write_reports
 from weathersyn.scoring.bootstrap import RESAMPLES
-from weathersyn.scoring.classes import ScoredClasses
+from weathersyn.scoring.classes import ClassMap, ScoredClasses
 from weathersyn.scoring.splits import load_split
 
 Named = Mapping[str, Any] | Sequence[Any] | Any
@@ -29,7 +30,7 @@ def evaluate(
     *,
     predictions: Named = (),
     out: Location | None = None,
-    class_map: Mapping[str, str | Sequence[str]] | Sequence[str] = (),
+    class_map: ClassMap = (),
     classes: Sequence[str] = (),
     imgsz: int | None = None,
     device: str | None = None,
@@ -44,7 +45,7 @@ def evaluate(
     `models` and `predictions` (COCO results files) are each one, a list, or a mapping from names. With `out`, the
     reports are written there. `class_map` goes from a model's class to the dataset's class or classes.
     """
-    root, out = Path(dataset).expanduser(), None if out is None else Path(out).expanduser()
+    root, out = built_root(Path(dataset).expanduser()), None if out is None else Path(out).expanduser()
     if not root.is_dir():
         raise WeathersynError(f"{root}: no such folder")
     if resamples < 1:
@@ -54,15 +55,11 @@ def evaluate(
         raise WeathersynError("nothing to score: give --model or --predictions")
     if out:
         check_output(out, kind="results")
+        check_output(out, [root / name for name in ("images", "labels", "annotations", "voc")], kind="results")
     test = load_split(root, "test")
     if test is None:
         raise WeathersynError(f"{root} has no test split")
-    if isinstance(class_map, Mapping):
-        class_map = [
-            f"{key}={value if isinstance(value, str) else ','.join(value)}" for key, value in class_map.items()
-        ]
-    only = [classes] if isinstance(classes, str) else classes
-    bench = Bench(test, load_split(root, "val"), ScoredClasses(test.classes, class_map, only))
+    bench = Bench(test, load_split(root, "val"), ScoredClasses(test.classes, class_map, classes))
 
     inference = Inference(imgsz, device, full_precision, tuple(test.classes))
     with ExitStack() as caches:
@@ -95,6 +92,8 @@ def _named(groups: list[tuple[Named, bool]]) -> dict[str, tuple[Any, bool]]:
             name, equals, rest = what.partition("=") if isinstance(what, str) else ("", "", "")
             is_named = equals and not Path(str(what)).exists()
             entries.append((name, rest, is_file) if is_named else (default_name(what), what, is_file))
+    if any(is_file and not isinstance(what, str | PathLike) for _, what, is_file in entries):
+        raise WeathersynError("predictions: expected the path of a COCO results file")
     uses = Counter(name for name, _, _ in entries)
     named = {}
     for name, what, is_file in entries:

@@ -79,8 +79,6 @@ class Predictor:
             with progress_bar(self._model.name if self._progress else None, len(missing)) as bar:
                 for digests, pixels in _batches(missing, detector.batch_size):
                     fresh = dict(zip(digests, detector.detect(pixels), strict=True))
-                    if not all(np.isfinite(found).all() for found in fresh.values()):
-                        raise WeathersynError(f"{self._model.name} gave a value that is not a number")
                     if len(detector.classes) > known:
                         known = len(detector.classes)
                         self._cache.store_about(self._cache.about() | {"classes": detector.classes})

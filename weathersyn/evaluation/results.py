@@ -10,7 +10,7 @@ import numpy as np
 from weathersyn.evaluation.contestants import Bench, Contestant
 from weathersyn.parallel import map_in_order
 from weathersyn.scoring.bootstrap import Weights, resample, summarise, summarise_differences
-from weathersyn.scoring.condition import Scored, Scores, score_condition
+from weathersyn.scoring.condition import Scored, Scores, is_people, score_condition
 from weathersyn.scoring.tables import Detections, Flags, Floats, Ints, Truth
 from weathersyn.seeds import derive_seed
 
@@ -61,8 +61,6 @@ def compile_results(bench: Bench, contestants: list[Contestant], resamples: int,
                 conditions[name]["lost"] = _lost(
                     bench, clear, name, truths[name], scored[one.name, clear].found & ~own.found
                 )
-            if not np.isin(one.detections.image, condition.images).any():
-                notes.append(f"{one.name} has no detections in {name}, and scores zero there.")
         means = {pool: summarise(mean(one.name, names)) for pool, names in pools.items() if names}
         if pools["synthetic"] and one.seen_effects is not None:
             means["synthetic"]["trained_on"] = any(conditions[name]["trained_on"] for name in pools["synthetic"])
@@ -72,8 +70,7 @@ def compile_results(bench: Bench, contestants: list[Contestant], resamples: int,
             means["drop"] = summarise_differences({key: base[key] - value for key, value in weathered.items()})
         threshold = {"threshold": one.confidence, "threshold_from": "default" if one.threshold is None else "val"}
         models[one.name] = {"conditions": conditions, "means": means, **threshold, **one.facts}
-        if one.threshold is None:
-            notes.append(f"{one.name} has no hits on validation images, so its threshold is {one.confidence}.")
+        notes += _notes_on_model(bench, one, truths)
 
     comparisons = [
         {
@@ -88,6 +85,7 @@ def compile_results(bench: Bench, contestants: list[Contestant], resamples: int,
         "format_version": FORMAT_VERSION,
         "dataset": str(test.root),
         "classes": bench.classes.names,
+        "miss_rate_classes": [name for name in bench.classes.names if is_people(name)],
         "clear": clear,
         "conditions": {name: _facts(bench, name, truth) for name, truth in truths.items()},
         "resamples": resamples,
@@ -177,4 +175,18 @@ def _notes_on_data(bench: Bench, truths: dict[str, Truth], units: dict[str, int]
     if few := [name for name, count in units.items() if count < _FEW_SCENES]:
         where = "The test split" if len(few) == len(units) else ", ".join(few)
         notes.append(f"{where} has under {_FEW_SCENES} independent scenes or videos, so its intervals are too narrow.")
+    return notes
+
+
+def _notes_on_model(bench: Bench, one: Contestant, truths: dict[str, Truth]) -> list[str]:
+    found, truth, notes = one.detections, bench.truth, []
+    if silent := [name for name in truths if not np.isin(found.image, bench.test.conditions[name].images).any()]:
+        notes.append(f"{one.name} has no detections in {', '.join(silent)}, and scores zero there.")
+    if len(found) and (unnamed := np.setdiff1d(truth.label[~truth.ignore], found.label).tolist()):
+        names = ", ".join(bench.classes.names[label] for label in unnamed)
+        notes.append(f"{one.name} never predicts {names}. If it should, its class ids may be shifted.")
+    if one.threshold is None:
+        notes.append(f"{one.name} has no hits on validation images, so its threshold is {one.confidence}.")
+    if not one.checked_for_leaks:
+        notes.append(f"What {one.name} was trained on is not known, so it was not checked for test scenes.")
     return notes

@@ -2,7 +2,7 @@
 
 from typing import Any, Self
 
-from pydantic import model_validator
+from pydantic import SerializerFunctionWrapHandler, model_serializer, model_validator
 
 from weathersyn.settings import Settings
 
@@ -47,10 +47,16 @@ class Entrant(Training):
             raise ValueError(f"'{min(idle)}' applies only to a 'model' that is trained here")
         return self
 
+    @model_serializer(mode="wrap")
+    def _as_given(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """`weather: null` turns the shared weather off, so it must stay apart from a key that was left out."""
+        return {key: value for key, value in dump(self).items() if key in self.model_fields_set}
+
     def over(self, shared: Training) -> Self:
         """With the shared training for whatever this one does not set."""
-        own = self.model_dump(exclude_defaults=True)
-        return self.model_copy(update=shared.model_dump() | own | {"settings": shared.settings | self.settings})
+        return self.model_copy(
+            update=shared.model_dump() | self.model_dump() | {"settings": shared.settings | self.settings}
+        )
 
 
 class Evaluation(Settings):

@@ -106,7 +106,7 @@ def details(results: Json, model: Json) -> dict[str, Grid]:
         ),
         "By class": grid("AP50", part("classes", results["classes"], "map50")),
         "By object size": grid("mAP50", part("sizes", ("small", "medium", "large"), "map50")),
-        "Log-average miss rate, where lower is better": grid(
+        f"Log-average miss rate of {', '.join(results['miss_rate_classes'])}, where lower is better": grid(
             "subset",
             {key.replace("_", " "): [cell(own["miss_rate"], key) for own in conditions.values()] for key in subsets},
         ),

@@ -1,6 +1,6 @@
 """Matching a model's classes with a dataset's, by name."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -8,15 +8,20 @@ from weathersyn.datasets.layout import fold
 from weathersyn.errors import WeathersynError, unknown
 from weathersyn.scoring.tables import Ints
 
+ClassMap = Mapping[str, str | Sequence[str]] | Sequence[str]
+
 
 class ScoredClasses:
     """The classes that are scored, and which of them each name stands for."""
 
-    def __init__(self, dataset: Sequence[str], class_map: Iterable[str] = (), only: Sequence[str] = ()) -> None:
+    def __init__(self, dataset: Sequence[str], class_map: ClassMap = (), only: Sequence[str] = ()) -> None:
         """Each rule of `class_map` is `THEIRS=OURS`. Several names on a side, with commas, are scored as one class."""
         self._scored_as = {fold(name): name for name in dataset}
         self._means: dict[str, str] = {}
-        for rule in class_map:
+        if isinstance(class_map, Mapping):
+            class_map = [f"{key}={','.join(_listed(value))}" for key, value in class_map.items()]
+        only = _listed(only)
+        for rule in _listed(class_map):
             theirs, ours = (_names(side) for side in rule.partition("=")[::2])
             if not (theirs and ours):
                 raise WeathersynError(
@@ -64,3 +69,7 @@ class ScoredClasses:
 
 def _names(side: str) -> list[str]:
     return [name.strip() for name in side.split(",") if name.strip()]
+
+
+def _listed(given: Sequence[str]) -> Sequence[str]:
+    return [given] if isinstance(given, str) else given

@@ -23,7 +23,11 @@ from weathersyn.scoring.tables import Detections, Flags, Floats, Ints, Truth
 
 DEFAULT_THRESHOLD = 0.25
 CURVE_SUBSET = "ecp_all"
-_PEOPLE = re.compile("person|pedestri?a|people|human|child|elderly|vulnerable|disab", re.I)
+_PEOPLE = re.compile(
+    r"person|pedestr|people|human|child|adult|elderly|senior|vulnerable|disab|walker"
+    r"|(?<![a-z])(peds?|kids?|(wo)?m[ae]n)(?![a-z])",
+    re.I,
+)
 Scores = dict[str, Floats]
 
 
@@ -58,6 +62,10 @@ def _by_class(detections: Detections, truth: Truth) -> Iterator[_OfClass]:
         yield _OfClass(label, rows, truth[rows], ordered[own], ordered[own][rank[own] < MAX_DETECTIONS])
 
 
+def is_people(name: str) -> bool:
+    return bool(_PEOPLE.search(name))
+
+
 def _by_score(detections: Detections) -> Ints:
     return np.argsort(-detections.score, kind="stable")
 
@@ -65,7 +73,7 @@ def _by_score(detections: Detections) -> Ints:
 def score_condition(
     detections: Detections, truth: Truth, classes: list[str], weights: Weights, threshold: float = DEFAULT_THRESHOLD
 ) -> Scored:
-    """`truth` must hold an object. Miss rates are for the classes of people, or for the only class."""
+    """`truth` must hold an object. Miss rates are for the classes of people."""
     tallies, curves, rates, found = {}, [], [], np.zeros(len(truth), bool)
     for label, rows, own, every, best in _by_class(detections, truth):
         order = _by_score(best)
@@ -73,7 +81,7 @@ def score_condition(
         matches, _ = coco_matches(best, own)
         curves.append(precision_curve(*running_counts(matches, order), int((~own.ignore).sum())))
         found[rows[matches.partner[(matches.partner >= 0) & (best.score >= threshold)]]] = True
-        if len(classes) == 1 or _PEOPLE.search(classes[label]):
+        if is_people(classes[label]):
             order = order if len(every) == len(best) else _by_score(every)
             rates.append({subset: miss_rate(every, order, own, subset, weights) for subset in set(SUBSETS.values())})
     sizes = {size: scores_of([one[size] for one in tallies.values()]) for size in SIZES}

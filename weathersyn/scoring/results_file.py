@@ -44,7 +44,7 @@ def read_results(path: Path, splits: list[Labelled]) -> tuple[list[Detections], 
         images = np.array([rows[result.image_id] for result in results], np.int64)
     except KeyError as error:
         raise WeathersynError(
-            f"{path}: image id {error} is not in annotations/test.json. The file must be made on this build's ids"
+            f"{path}: image id {error} is not in annotations/test.json. The file was not made on this build"
         ) from None
     ids = {id: label for label, id in enumerate(dict.fromkeys(result.category_id for result in results))}
     every = Detections(
@@ -53,7 +53,10 @@ def read_results(path: Path, splits: list[Labelled]) -> tuple[list[Detections], 
         np.array([result.bbox for result in results], np.float64).reshape(-1, 4),
         np.array([result.score for result in results], np.float64),
     )
-    _check_boxes(path, every, np.array([(picture.width, picture.height) for picture in pictures]))
+    expected = f"{path}: expected bbox as [x, y, width, height] in pixels"
+    check_boxes(every, expected)
+    if _look_like_corners(every, np.array([(picture.width, picture.height) for picture in pictures])):
+        raise WeathersynError(f"{expected}, but the boxes look like corners")
     per_split, start = [], 0
     for split in splits:
         own = every[(images >= start) & (images < start + len(split.pictures))]
@@ -62,13 +65,16 @@ def read_results(path: Path, splits: list[Labelled]) -> tuple[list[Detections], 
     return per_split, list(ids)
 
 
-def _check_boxes(path: Path, detections: Detections, sizes: Ints) -> None:
+def check_boxes(detections: Detections, expected: str) -> None:
     """The usual mistakes, which would otherwise score close to zero without a word."""
-    box, expected = detections.box, "expected bbox as [x, y, width, height] in pixels"
+    box = detections.box
     if not (np.isfinite(box).all() and np.isfinite(detections.score).all()) or (box[:, 2:] < 0).any():
-        raise WeathersynError(f"{path}: a box has a negative size, or a value that is not a number; {expected}")
+        raise WeathersynError(f"{expected}, but a box has a negative size, or a value that is not a number")
     if len(box) and box.max() <= 1.5:
-        raise WeathersynError(f"{path}: the boxes are fractions; {expected}")
+        raise WeathersynError(f"{expected}, but the boxes are fractions")
+
+
+def _look_like_corners(detections: Detections, sizes: Ints) -> bool:
+    box = detections.box
     passes_edge = (box[:, :2] + box[:, 2:] > 1.1 * sizes[detections.image]).any(axis=1)
-    if len(box) >= 20 and (box[:, 2:] >= box[:, :2]).all() and passes_edge.mean() > 0.1:
-        raise WeathersynError(f"{path}: the boxes look like corners; {expected}")
+    return bool(len(box) >= 20 and (box[:, 2:] >= box[:, :2]).all() and passes_edge.mean() > 0.1)

@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 from msgspec import Struct
 
-from weathersyn.datasets.manifest import read_manifest
+from weathersyn.datasets.manifest import marks, read_manifest
 from weathersyn.errors import WeathersynError
 from weathersyn.scoring.tables import Ints, Truth
 
@@ -66,7 +66,7 @@ class Labelled:
     truth: Truth
     conditions: dict[str, Condition]
     sources: dict[str, str]
-    """The name of each source image, by its hash."""
+    """The name of each source image, by the marks of it and of its copies."""
 
     @property
     def clear(self) -> str | None:
@@ -99,7 +99,7 @@ def load_split(root: Path, split: str) -> Labelled | None:
         name: Condition(real, np.array(own), {step["effect"] for row in own for step in origins[row].parameters})
         for (name, real), own in members.items()
     }
-    classes, sources = [c.name for c in content.categories], {o.source_sha256: o.source for o in origins}
+    classes, sources = [c.name for c in content.categories], {mark: o.source for o in origins for mark in marks(o)}
     return Labelled(root, classes, list(labels), content.images, truth, conditions, sources)
 
 

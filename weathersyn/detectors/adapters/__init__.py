@@ -67,7 +67,7 @@ def resolve(name: str, what: Any, inference: Inference) -> Model:
             return model("torchvision_models", [what, None], None)
         if not callable(what):
             raise WeathersynError(f"{name}: expected a path, a name or a function, got {type(what).__name__}")
-        return model("functions", [what], getattr(what, "cache_key", None))
+        return model("functions", [what], _function_identity(what))
     text = str(what)
     if (sized := _WITH_SIZE.fullmatch(text)) and not Path(text).exists():
         text, inference = sized[1], replace(inference, imgsz=int(sized[2]))
@@ -75,7 +75,7 @@ def resolve(name: str, what: Any, inference: Inference) -> Model:
     path = path / "weights/best.pt" if (path / "weights").is_dir() else path
     if function := _FUNCTION.fullmatch(text):
         loaded = import_module(f"{__name__}.functions").load_function(Path(function[1]).expanduser(), function[2])
-        return model("functions", [loaded], getattr(loaded, "cache_key", None))
+        return model("functions", [loaded], _function_identity(loaded))
     if text.startswith("torchvision:"):
         _, architecture, *file = text.split(":", 2)
         weights = Path(file[0]).expanduser() if file else None
@@ -101,6 +101,13 @@ def resolve(name: str, what: Any, inference: Inference) -> Model:
         f"{text}: {'not a model' if path.exists() else 'no such file or folder'}. Expected a run's folder, a .pt or "
         f".onnx file, torchvision:NAME, a Hugging Face name or FILE.py:FUNCTION{hint}"
     )
+
+
+def _function_identity(function: Any) -> list[str] | None:
+    """The key promises that it has not changed. Where it is defined tells it from others with that key."""
+    key, code = getattr(function, "cache_key", None), getattr(function, "__code__", None)
+    place = f"{code.co_filename}:{code.co_firstlineno}" if code else type(function).__qualname__
+    return None if key is None else [str(key), place]
 
 
 def _is_local(text: str) -> bool:

@@ -25,7 +25,9 @@ class _Function(Detector):
     def __init__(self, function: Callable[..., Any]) -> None:
         declared = getattr(function, "classes", None)
         self._function, self.knows_classes = function, declared is not None
-        self.classes = list(map(str, declared.values() if isinstance(declared, Mapping) else declared or ()))
+        pairs = declared.items() if isinstance(declared, Mapping) else enumerate(() if declared is None else declared)
+        self._names = {str(id): str(name) for id, name in pairs}
+        self.classes = list(dict.fromkeys(self._names.values()))
 
     def detect(self, images: list[Pixels]) -> list[Rows]:
         return [self._rows(self._function(image.copy())) for image in images]
@@ -43,9 +45,7 @@ class _Function(Detector):
 
     def _index(self, label: Any) -> int:
         if not isinstance(label, str):
-            if self.knows_classes and 0 <= int(label) < len(self.classes):
-                return int(label)
-            label = str(int(label))
+            label = self._names.get(str(int(label)), str(int(label)))
         if label not in self.classes:
             self.classes.append(label)
         return self.classes.index(label)

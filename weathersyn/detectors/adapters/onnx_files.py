@@ -37,6 +37,8 @@ class _Onnx(Detector):
         self._count = count if isinstance(count, int) else 0
         self._canvas = (width, height) if isinstance(width, int) else None
         self._size = exported_size if self._canvas else inference.imgsz or exported_size
+        if inference.imgsz not in (None, self._size):
+            raise WeathersynError(f"{path}: was exported for {self._size} px, and cannot run at {inference.imgsz}")
         self.batch_size = self._count or 8
 
     def detect(self, images: list[Pixels]) -> list[Rows]:
