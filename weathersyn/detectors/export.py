@@ -1,5 +1,6 @@
 """Exporting a trained detector to ONNX."""
 
+import warnings
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -26,7 +27,8 @@ def export(checkpoint: Location, out: Location | None = None, *, imgsz: int | No
         check_imgsz(imgsz)
         model.pt_path = str(Path(folder, "model.pt"))  # the exporter writes beside this
         settings = {"format": "onnx", "imgsz": imgsz, "batch": batch, "simplify": False, "device": "cpu"}
-        written = Exporter(overrides=settings)(model=model)
+        with warnings.catch_warnings(action="ignore"):  # the tracer's, about sizes that an export fixes anyway
+            written = Exporter(overrides=settings)(model=model)
         target.parent.mkdir(parents=True, exist_ok=True)
         graph = onnx.load(written)
         for key, value in seen_by(model).items():  # so that `eval` can refuse the scenes that it trained on

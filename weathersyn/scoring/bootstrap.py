@@ -4,7 +4,6 @@ A score is a vector: its value on the data as it is, then on each resample. Scor
 resamples, so sums and differences of the vectors are paired.
 """
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -37,8 +36,8 @@ def count(images: Ints, weights: Weights) -> NDArray[np.int32]:
 
 def mean_of_known(scores: Any) -> Floats:
     """The mean over the first axis. A class without boxes in a resample is NaN there, and is left out."""
-    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-        return np.asarray(np.nanmean(scores, axis=0))
+    known = np.isfinite(scores).sum(axis=0)
+    return np.asarray(np.nansum(scores, axis=0) / np.where(known > 0, known, np.nan))
 
 
 def summarise(scores: dict[str, Floats]) -> dict[str, Any]:
