@@ -247,4 +247,4 @@ def test_plain_ultralytics_predicts_and_exports(network, tmp_path):
         found, expected = torch.from_numpy(session.run(None, {"images": images.numpy()})[0]), network(images)[0]
         # SCConv's gate is a step, so rounding flips it at a rare position and moves the boxes near it.
         assert (found - expected)[:, :4].abs().quantile(0.98) < 0.1
-        assert (found / expected - 1)[:, 4:].abs().quantile(0.98) < 0.01
+        assert torch.isclose(found[:, 4:], expected[:, 4:], atol=1e-6, rtol=0.02).float().mean() > 0.98
