@@ -20,8 +20,6 @@ from weathersyn.parallel import map_in_order, progress_bar
 from weathersyn.scoring.splits import Picture
 from weathersyn.scoring.tables import Detections
 
-_TIMED_IMAGES = 8
-
 
 class Images:
     """Some pictures of a built dataset."""
@@ -65,7 +63,7 @@ class Predictor:
     def about(self, images: Images) -> dict[str, Any]:
         """Its classes, what it was trained on, and its size and speed."""
         if (about := self._cache.about()) is None:
-            about = self._detector.describe([read_image(sample) for sample in images.samples[:_TIMED_IMAGES]])
+            about = self._detector.describe(read_image(images.samples[0]))
             self._cache.store_about(about)
         return dict(about)
 

@@ -13,6 +13,7 @@ from weathersyn.datasets.images import Pixels
 LEAST_SCORE = 0.001
 NMS_IOU = 0.7
 PADDING_GREY = 114
+_LEAST_TIMINGS, _MOST_TIMINGS = 3, 25
 Rows = NDArray[np.float32]
 """One image's detections: x0, y0, x1, y1 in its pixels, score, and the index of the class."""
 
@@ -39,9 +40,11 @@ class Detector:
         """Whichever it knows of parameters, gflops, size_mb, device, imgsz, and the sources and effects it has seen."""
         return {}
 
-    def describe(self, images: list[Pixels]) -> dict[str, Any]:
-        facts, seconds = self.facts(images[0]), []
-        for image in images:
+    def describe(self, image: Pixels) -> dict[str, Any]:
+        """Speed is the median on one image, since a library's first pass at each new size is slow."""
+        facts = self.facts(image)
+        seconds: list[float] = []
+        while len(seconds) < _LEAST_TIMINGS or (len(seconds) < _MOST_TIMINGS and sum(seconds) < 0.5):
             start = perf_counter()
             self.detect([image])
             seconds.append(perf_counter() - start)
