@@ -8,9 +8,13 @@ class WeathersynError(ValueError):
     """Something the user can put right. The message names the file or key, and the cause."""
 
 
-def unknown(kind: str, name: object, choices: Iterable[str]) -> str:
-    """Say that `name` is not a valid `kind`, with the nearest valid name and everything allowed."""
+def unknown(kind: str, name: object, choices: Iterable[str], allowed: str = "") -> str:
+    """Say that `name` is not a valid `kind`, with the nearest valid name and what is allowed.
+
+    `allowed` is a sentence to end with, where the choices are too many to list.
+    """
     by_folded = {choice.casefold(): choice for choice in choices}
     nearest = get_close_matches(str(name).casefold(), by_folded, n=1, cutoff=0.5)
     hint = f" Did you mean '{by_folded[nearest[0]]}'?" if nearest else ""
-    return f"unknown {kind} '{name}'.{hint} Allowed: {', '.join(by_folded.values())}"
+    allowed = allowed or f"Allowed: {', '.join(by_folded.values())}"
+    return f"unknown {kind} '{name}'.{hint} {allowed}"

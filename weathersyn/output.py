@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from filelock import FileLock, Timeout
 
@@ -39,6 +39,13 @@ def check_output(out: Path, sources: Iterable[Path] = (), *, kind: str) -> None:
         raise WeathersynError(f"{out} holds '{name}', which weathersyn did not write; choose a new or empty folder")
 
 
+def check_resumable(record: Path, kind: str) -> None:
+    """Refuse the folder of `record`, the file by which work is taken up again, unless it has one or holds nothing."""
+    out = record.parent
+    if not record.is_file() and out.exists() and (out.is_file() or any(out.glob("[!.]*"))):
+        raise WeathersynError(f"{out} holds something other than a weathersyn {kind}; choose a new or empty folder")
+
+
 def locked(out: Path, lock: Path) -> AbstractContextManager[object]:
     """The system releases the lock if its holder is killed."""
     try:
@@ -65,6 +72,15 @@ def replacing(out: Path, sources: Iterable[Path] = (), *, kind: str) -> Iterator
             shutil.rmtree(state if is_new else staging, ignore_errors=True)
             if is_new and not any(out.iterdir()):
                 out.rmdir()
+
+
+@contextmanager
+def drafting(path: Path) -> Iterator[BinaryIO]:
+    """Open a file that replaces `path` once it is whole, so that a kill leaves the old one or the new one."""
+    draft = path.with_name(f".{path.name}.draft")
+    with open(draft, "wb") as file:
+        yield file
+    draft.replace(path)
 
 
 def write_file(path: str, data: bytes | memoryview) -> None:
@@ -111,6 +127,5 @@ def _inventory(out: Path) -> set[str]:
 
 
 def _write_inventory(out: Path, kind: str, names: set[str]) -> None:
-    draft = out / STATE_FOLDER / "files.draft"
-    draft.write_text(json.dumps({"kind": kind, "files": sorted(names)}))
-    draft.replace(draft.with_suffix(".json"))
+    with drafting(out / STATE_FOLDER / "files.json") as file:
+        file.write(json.dumps({"kind": kind, "files": sorted(names)}).encode())

@@ -18,6 +18,7 @@ from weathersyn.detectors.layouts import LAYOUTS
 from weathersyn.detectors.run_folder import RUN_FILE
 from weathersyn.errors import WeathersynError, unknown
 from weathersyn.evaluation.pipeline import evaluate
+from weathersyn.output import check_resumable
 from weathersyn.recipe.loading import RecipeLike, load_recipe
 from weathersyn.recipe.schema import Recipe
 from weathersyn.recipe.study import Entrant
@@ -51,8 +52,7 @@ def run(
     recipe, out = load_recipe(recipe), Path(out).expanduser()
     entrants = _entrants(recipe, only)
     state, dataset = out / _STATE_FILE, out / "dataset"
-    if not state.is_file() and out.exists() and (out.is_file() or any(out.glob("[!.]*"))):
-        raise WeathersynError(f"{out} holds something other than a weathersyn study; choose a new or empty folder")
+    check_resumable(state, "study")
     if source is not None and out.resolve().is_relative_to(Path(source).expanduser().resolve()):
         raise WeathersynError(f"{out} lies in the source {source}, which is never written to; choose another")
     trainings = {

@@ -6,6 +6,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from weathersyn.builder.gathering import gather, main_source
+from weathersyn.builder.rendering import weather_seed
 from weathersyn.datasets.images import ImageError, Pixels, fitted_size, load, shrink
 from weathersyn.datasets.layout import is_image
 from weathersyn.datasets.model import Sample
@@ -72,7 +73,7 @@ def _cells(recipe: Recipe, sample: Sample, classes: list[str]) -> list[Image.Ima
     size = fitted_size(sample.width, sample.height, recipe.output.max_size)
     image = shrink(load(sample), size)
     return [
-        _cell(step.render(image, derive_seed(recipe.seed, sample.name, name))[0], name, sample, classes)
+        _cell(step.render(image, weather_seed(recipe.seed, sample, name))[0], name, sample, classes)
         for name, step in recipe.synthetic_conditions.items()
     ]
 

@@ -7,12 +7,16 @@ import msgspec
 
 from weathersyn.builder.planning import Scene
 from weathersyn.datasets.formats import voc, yolo
-from weathersyn.datasets.images import ImageError, encode, load, shrink
+from weathersyn.datasets.images import encode, load, required, shrink
+from weathersyn.datasets.model import Sample
 from weathersyn.effects import Step
-from weathersyn.errors import WeathersynError
 from weathersyn.output import write_file
 from weathersyn.recipe.schema import Output
 from weathersyn.seeds import derive_seed
+
+
+def weather_seed(recipe_seed: int, sample: Sample, condition: str) -> int:
+    return derive_seed(recipe_seed, sample.name, condition)
 
 
 @dataclass(frozen=True)
@@ -26,14 +30,12 @@ class Renderer:
     def __call__(self, scene: Scene) -> bytes:
         """Write the scene's images and labels, and return its lines of the manifest."""
         sample, suffix = scene.sample, self.output.format
-        try:
+        with required(sample):
             image = shrink(load(sample), (sample.width, sample.height))
-        except ImageError as error:
-            raise WeathersynError(f"{sample.path}: {error}") from None
         rows = yolo.label_text(sample, {name: id for id, name in enumerate(self.classes)})
         lines = []
         for condition in scene.conditions:
-            seed = derive_seed(self.seed, sample.name, condition)
+            seed = weather_seed(self.seed, sample, condition)
             weathered, drawn = (image, []) if scene.origin.is_real else self.steps[condition].render(image, seed)
             data = encode(weathered, f".{suffix}", self.output.quality).data
             self._write(scene.file("images", condition, suffix), data)

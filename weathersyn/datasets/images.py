@@ -1,7 +1,9 @@
 """Image files: headers, decoding to upright RGB, and encoding."""
 
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from hashlib import sha256
 from typing import BinaryIO, NamedTuple
 
 import cv2
@@ -86,6 +88,20 @@ def load(sample: Sample) -> Pixels:
     """Upright 8-bit RGB, whatever the file's colour model and depth."""
     bgr = _decode(read_bytes(str(sample.path)), cv2.IMREAD_COLOR, sample.orientation)
     return np.asarray(cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB, dst=bgr))
+
+
+@contextmanager
+def required(sample: Sample) -> Iterator[None]:
+    """For an image that can no longer be left out: a failure to read it stops the work, and names the file."""
+    try:
+        yield
+    except ImageError as error:
+        raise WeathersynError(f"{sample.path}: {error}") from None
+
+
+def file_sha256(sample: Sample) -> str:
+    with required(sample):
+        return sha256(read_bytes(str(sample.path)).data).hexdigest()
 
 
 def decode_small(data: Pixels, sample: Sample, at_least: int) -> tuple[Pixels, int]:

@@ -18,6 +18,7 @@ from weathersyn.datasets.manifest import built_root, read_manifest, seen_in
 from weathersyn.detectors.network import SAFE_CLASSES, Network
 from weathersyn.detectors.transfer import restore
 from weathersyn.errors import WeathersynError
+from weathersyn.output import drafting
 
 FORMAT_VERSION = 1
 Description = dict[str, Any]
@@ -38,11 +39,8 @@ def build_model(description: Description, names: dict[int, str]) -> Any:
 
 
 def save_atomically(content: object, path: Path) -> None:
-    """A kill leaves the old file or the new one, never half of one."""
-    draft = path.with_name(f".{path.name}.draft")
-    with open(draft, "wb") as file:
+    with drafting(path) as file:
         torch.serialization.save(content, file)
-    os.replace(draft, path)
 
 
 def save_checkpoint(path: Path, model: Any, settings: dict[str, Any], record: dict[str, Any]) -> None:

@@ -51,9 +51,8 @@ def choose(model: str, options: Mapping[str, Any], weights: str | None) -> tuple
         return checked(load_model(str(start)).yaml, path), _weights(weights, path.stem, model) or start
     if path.is_file():
         return _described(path, guess_model_scale(path)), _weights(weights, path.stem, model)
-    listed = [*LAYOUTS, *stock]
-    hint = unknown("model", model, listed).partition(" Allowed")[0]
-    raise WeathersynError(f"{hint} Expected a YAML file, a checkpoint, or a name from `weathersyn list`")
+    allowed = "Expected a YAML file, a checkpoint, or a name from `weathersyn list`"
+    raise WeathersynError(unknown("model", model, [*LAYOUTS, *stock], allowed))
 
 
 def _described(path: Path, scale: str) -> Description:

@@ -49,8 +49,8 @@ def checked_settings(preset: str | None, given: Mapping[str, Any]) -> tuple[dict
         if key in _TAKEN_OVER:
             raise WeathersynError(f"the setting '{key}' does not apply: {_TAKEN_OVER[key]}")
         if key not in DEFAULT_CFG_DICT:
-            hint = unknown("setting", key, DEFAULT_CFG_DICT).partition(" Allowed")[0]
-            raise WeathersynError(f"{hint} Any of Ultralytics' training settings is allowed")
+            allowed = "Any of Ultralytics' training settings is allowed"
+            raise WeathersynError(unknown("setting", key, DEFAULT_CFG_DICT, allowed))
     chosen = {**(PRESETS[preset].settings if preset else {}), **given}
     # Without an empty list, Ultralytics adds blur and grey whenever Albumentations is installed.
     defaults = {"augmentations": [], "plots": False}

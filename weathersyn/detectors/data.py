@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from weathersyn.datasets.boxes import drop_repeats
-from weathersyn.datasets.images import ImageError, read_bytes
+from weathersyn.datasets.images import file_sha256
 from weathersyn.datasets.manifest import Provenance, built_root, read_manifest
 from weathersyn.datasets.model import Sample
 from weathersyn.datasets.reading import read_dataset
@@ -74,8 +74,5 @@ def load_training_data(root: Path) -> TrainingData:
 
 
 def _own_provenance(sample: Sample) -> Provenance:
-    try:
-        digest = sha256(read_bytes(str(sample.path)).data).hexdigest()
-    except ImageError as error:
-        raise WeathersynError(f"{sample.path}: {error}") from None
+    digest = file_sha256(sample)
     return Provenance(sample.name, sample.name, digest, digest, str(sample.split))

@@ -13,12 +13,11 @@ import numpy as np
 import psutil
 from ultralytics.data import YOLODataset
 
-from weathersyn.datasets.images import ImageError, Pixels, load
+from weathersyn.datasets.images import Pixels, load, required
 from weathersyn.datasets.model import Box, Sample
 from weathersyn.detectors.adapters.base import PADDING_GREY
 from weathersyn.detectors.data import TrainingData
 from weathersyn.detectors.weather import LiveWeather
-from weathersyn.errors import WeathersynError
 from weathersyn.parallel import map_in_order
 
 _CACHE_SHARE_OF_MEMORY = 0.3
@@ -106,11 +105,9 @@ class Images(YOLODataset):
             self.imgsz if self.stretch else min(ceil(side * scale), self.imgsz)
             for side in (sample.width, sample.height)
         ]
-        try:
+        with required(sample):
             # Linear, though it aliases, since Ultralytics' prediction resizes so.
             resized = cv2.resize(load(sample), size, interpolation=cv2.INTER_LINEAR)
-        except ImageError as error:
-            raise WeathersynError(f"{sample.path}: {error}") from None
         return np.asarray(cv2.cvtColor(resized, cv2.COLOR_RGB2BGR, dst=resized))
 
     def get_image_and_label(self, index: int) -> dict[str, Any]:

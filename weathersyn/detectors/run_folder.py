@@ -1,14 +1,13 @@
 """A run's folder: what it was asked to do, and whether that is new, interrupted or done."""
 
 import json
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from weathersyn.errors import WeathersynError
-from weathersyn.output import locked
+from weathersyn.output import check_resumable, drafting, locked
 
 RUN_FILE = "run.json"
 # These change how fast a run goes or where its files are, so a resumed run may differ in them.
@@ -19,8 +18,7 @@ _FREE_SETTINGS = ("device", "workers", "cache", "data", "model", "plots", "save_
 def opened(out: Path, request: dict[str, Any]) -> Iterator[dict[str, Any]]:
     """Yield the run's record: a new one, or the one that the same request left here earlier."""
     path, request = out / RUN_FILE, json.loads(json.dumps(request))
-    if not path.is_file() and out.exists() and (out.is_file() or any(out.glob("[!.]*"))):
-        raise WeathersynError(f"{out} holds something other than a weathersyn run; choose a new or empty folder")
+    check_resumable(path, "run")
     out.mkdir(parents=True, exist_ok=True)
     with locked(out, out / ".lock"):
         try:
@@ -43,6 +41,5 @@ def _changes(old: dict[str, Any], new: dict[str, Any]) -> Iterator[str]:
 
 
 def write_record(out: Path, record: dict[str, Any]) -> None:
-    draft = out / f".{RUN_FILE}.draft"
-    draft.write_text(json.dumps(record, indent=1, ensure_ascii=False), "utf-8")
-    os.replace(draft, out / RUN_FILE)
+    with drafting(out / RUN_FILE) as file:
+        file.write(json.dumps(record, indent=1, ensure_ascii=False).encode())

@@ -66,7 +66,7 @@ class Bench:
         predictor = Predictor(model, cache, progress)
         about = predictor.about(self._test_images)
         scenes = self.test.sources
-        leaked = sorted({scenes[mark[:16]] for mark in about.get("sources", "").split() if mark[:16] in scenes})
+        leaked = sorted({scenes[mark] for mark in about.get("sources", "").split() if mark in scenes})
         if leaked:
             raise WeathersynError(
                 f"{model.name} was trained or validated on {len(leaked)} of the {len({*scenes.values()})} test scenes, "

@@ -3,14 +3,13 @@
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
-from hashlib import sha256
 from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from weathersyn.datasets.images import ImageError, Pixels, load, read_bytes
+from weathersyn.datasets.images import Pixels, file_sha256, load, required
 from weathersyn.datasets.model import Sample
 from weathersyn.detectors.adapters import Model
 from weathersyn.detectors.adapters.base import Detector
@@ -30,21 +29,15 @@ class Images:
     @cached_property
     def hashes(self) -> list[str]:
         """Of the files as they are now, which the manifest may not know."""
-        return list(map_in_order(lambda s: sha256(_checked(read_bytes, s.path, s).data).hexdigest(), self.samples))
+        return list(map_in_order(file_sha256, self.samples))
 
 
 def read_image(sample: Sample) -> Pixels:
-    pixels = _checked(load, sample, sample)
+    with required(sample):
+        pixels = load(sample)
     if pixels.shape[:2] != (sample.height, sample.width):
         raise WeathersynError(f"{sample.path} no longer has the size that it was built with; build it again")
     return pixels
-
-
-def _checked(read: Any, argument: object, sample: Sample) -> Pixels:
-    try:
-        return read(argument)  # type: ignore[no-any-return]
-    except ImageError as error:
-        raise WeathersynError(f"{sample.path}: {error}") from None
 
 
 class Predictor:
@@ -87,9 +80,8 @@ class Predictor:
         table = np.concatenate(found).astype(np.float64)
         image = np.repeat(np.arange(len(found)), list(map(len, found)))
         boxes = np.hstack([table[:, :2], table[:, 2:4] - table[:, :2]])
-        return Detections(image, table[:, 5].astype(np.int64), boxes, table[:, 4].copy()), self._cache.about()[
-            "classes"
-        ]
+        detections = Detections(image, table[:, 5].astype(np.int64), boxes, table[:, 4].copy())
+        return detections, self._cache.about()["classes"]
 
 
 def _batches(samples: dict[str, Sample], size: int) -> Iterator[tuple[list[str], list[Pixels]]]:

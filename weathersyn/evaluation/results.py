@@ -3,12 +3,13 @@
 from dataclasses import replace
 from functools import cache
 from itertools import combinations
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
 from weathersyn.evaluation.contestants import Bench, Contestant
 from weathersyn.parallel import map_in_order
+from weathersyn.reports.tables import Json
 from weathersyn.scoring.bootstrap import Weights, resample, summarise, summarise_differences
 from weathersyn.scoring.condition import Scored, Scores, is_people, score_condition
 from weathersyn.scoring.tables import Detections, Flags, Floats, Ints, Truth
@@ -18,7 +19,6 @@ FORMAT_VERSION = 1
 LEAST_SEQUENCES = 10
 _FEW_SCENES = 30
 _LOST_SHOWN = 3
-Json = dict[str, Any]
 Table = TypeVar("Table", Detections, Truth)
 
 

@@ -78,7 +78,7 @@ def score_condition(
     for label, rows, own, every, best in _by_class(detections, truth):
         order = _by_score(best)
         tallies[classes[label]] = {size: tally(best, order, own, size, weights, threshold) for size in SIZES}
-        matches, _ = coco_matches(best, own)
+        matches = tallies[classes[label]]["all"].matches
         curves.append(precision_curve(*running_counts(matches, order), int((~own.ignore).sum())))
         found[rows[matches.partner[(matches.partner >= 0) & (best.score >= threshold)]]] = True
         if is_people(classes[label]):

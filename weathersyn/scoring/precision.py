@@ -27,6 +27,7 @@ class Tally(NamedTuple):
     hits: NDArray[np.int32]
     false_alarms: NDArray[np.int32]
     """At IoU 0.5 and the confidence threshold."""
+    matches: Matches
 
 
 def coco_matches(detections: Detections, truth: Truth, size: str = "all") -> tuple[Matches, Rules]:
@@ -44,14 +45,14 @@ def tally(detections: Detections, by_score: Ints, truth: Truth, size: str, weigh
     precision[:, objects == 0] = np.nan
     confident = detections.score[order] >= threshold
     hits, false_alarms = confident & (hit & 1 > 0), confident & ((hit | ignored) & 1 == 0)
-    return Tally(precision, objects, count(images[hits], weights), count(images[false_alarms], weights))
+    return Tally(precision, objects, count(images[hits], weights), count(images[false_alarms], weights), matches)
 
 
 def scores_of(tallies: list[Tally]) -> dict[str, Floats]:
     """AP is the mean over the classes that have objects. Precision and recall pool those classes."""
     present = [one for one in tallies if one.objects[0]] or tallies
     precision = mean_of_known([one.average_precision for one in present])
-    objects, hits, false_alarms = (sum(one[field] for one in present) for field in (1, 2, 3))
+    objects, hits, false_alarms = np.sum([(one.objects, one.hits, one.false_alarms) for one in present], axis=0)
     known = np.where(objects > 0, 1.0, np.nan)
     return {
         "map": precision.mean(axis=0),
