@@ -7,7 +7,7 @@ demo: .venv/has-train
 	$(BIN)/weathersyn demo --out out/demo
 
 test: .venv/has-dev
-	$(BIN)/pytest -q
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile
 
 lint: .venv/has-dev
 	$(BIN)/ruff check .

@@ -47,10 +47,12 @@ def test_checkpoints_and_their_exports_agree_with_ultralytics(train_briefly, dat
     limits = [*frame.shape[1::-1] * 2, 1, 9]
     assert_same_best(opened(run.out).detect([frame])[0], np.clip(rows, 0, limits))
 
-    square = np.ascontiguousarray(frame[:64, :64])
-    exported = opened(weathersyn.export(run.out, imgsz=128))
-    predicted = kind(run.best).predict(square[..., ::-1], conf=0.001, imgsz=128)[0].boxes.data
-    assert_same_best(exported.detect([square])[0], predicted, count=2)
+    # At 96 px RT-DETR has fewer positions than queries, so rounding cannot change which of them it picks.
+    square = np.ascontiguousarray(frame[:48, :48])
+    exported = opened(weathersyn.export(run.out, imgsz=96))
+    predicted = kind(run.best).predict(square[..., ::-1], conf=0.001, imgsz=96)[0].boxes.data
+    predicted = np.clip(predicted.numpy(), 0, 48)  # Ultralytics lets RT-DETR's boxes pass the image's edge
+    assert_same_best(exported.detect([square])[0], predicted, count=200 if kind is RTDETR else 2)
     assert exported.classes == ["pedestrian", "car"]
 
 

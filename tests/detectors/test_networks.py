@@ -16,6 +16,7 @@ from ultralytics import YOLO
 from ultralytics.nn.modules import Conv, Detect
 from ultralytics.nn.tasks import DetectionModel
 
+from weathersyn.detectors.blocks.scconv import SpatialReconstruction
 from weathersyn.detectors.layouts import LAYOUTS, CbamYolov8n, RstdetLite, VpcwYolo, yolov8n
 from weathersyn.detectors.network import SAFE_CLASSES, Network
 from weathersyn.errors import WeathersynError
@@ -38,7 +39,7 @@ def count(model):
     return sum(parameter.numel() for parameter in model.parameters())
 
 
-def wake(model):
+def wake(model, size=(96, 96)):
     """A new network ignores its input in evaluation, and its self-attention. Give it live statistics and gains."""
     norms = [module for module in model.modules() if isinstance(module, nn.BatchNorm2d)]
     for norm in norms:
@@ -47,7 +48,7 @@ def wake(model):
         for name, parameter in model.named_parameters():
             if name.endswith(".gain"):
                 parameter.fill_(0.5)
-        model.train()(torch.rand(4, 3, 96, 96))
+        model.train()(torch.rand(4, 3, *size))
     return model.eval()
 
 
@@ -230,6 +231,13 @@ def test_rstdet_lite_takes_multiples_of_16(neck, height, width):
 
 @pytest.mark.filterwarnings("ignore")
 def test_plain_ultralytics_predicts_and_exports(network, tmp_path):
+    # SCConv's gate is a step at zero, which rounding can flip. A bias holds each channel far to one side of it.
+    for gate in (module for module in network.modules() if isinstance(module, SpatialReconstruction)):
+        gate.norm.bias.data[::2], gate.norm.bias.data[1::2] = 50, -50
+    # At full gain, or on larger maps than its statistics came from, a random network magnifies rounding to pixels.
+    for norm in (module for module in network.modules() if isinstance(module, nn.BatchNorm2d)):
+        norm.weight.data.fill_(0.3)
+    wake(network, (160, 160))
     path = tmp_path / "network.pt"
     torch.save({"model": network, "train_args": {"task": "detect"}}, path)
     needed = {name for name in torch.serialization.get_unsafe_globals_in_checkpoint(path) if "weathersyn" in name}
@@ -245,6 +253,15 @@ def test_plain_ultralytics_predicts_and_exports(network, tmp_path):
     for size in ((64, 64), (3 * stride, 5 * stride)):
         images = torch.rand(2, 3, *size, generator=torch.manual_seed(0))
         found, expected = torch.from_numpy(session.run(None, {"images": images.numpy()})[0]), network(images)[0]
-        # SCConv's gate is a step, so rounding flips it at a rare position and moves the boxes near it.
-        assert (found - expected)[:, :4].abs().quantile(0.98) < 0.1
-        assert torch.isclose(found[:, 4:], expected[:, 4:], atol=1e-6, rtol=0.02).float().mean() > 0.98
+        torch.testing.assert_close(found[:, :4], expected[:, :4], atol=0.1, rtol=0)
+        torch.testing.assert_close(found[:, 4:], expected[:, 4:], atol=1e-6, rtol=0.02)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_the_exported_gate_opens_at_the_same_positions(tmp_path):
+    half = (torch.rand(1, 16, 4, 8) + 0.1) * torch.randn(1, 16, 4, 8).sign()
+    features = torch.cat([half, -half], 2)  # a mean of zero, and no value near it
+    torch.onnx.export(gate := SpatialReconstruction(16), (features,), tmp_path / "gate.onnx", dynamo=False)
+    session = onnxruntime.InferenceSession(tmp_path / "gate.onnx", providers=["CPUExecutionProvider"])
+    [found] = session.run(None, {session.get_inputs()[0].name: features.numpy()})
+    torch.testing.assert_close(torch.from_numpy(found), gate(features))

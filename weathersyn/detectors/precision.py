@@ -12,7 +12,8 @@ def fast_dtype(device: torch.device) -> torch.dtype:
     if device.type == "cuda":
         return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
     has_bf16 = device.type == "cpu" and torch.backends.mkldnn.is_available() and torch.cpu._is_avx512_bf16_supported()
-    return torch.bfloat16 if has_bf16 else torch.float32
+    # oneDNN can be held below what the processor has, by ONEDNN_MAX_CPU_ISA.
+    return torch.bfloat16 if has_bf16 and torch.ops.mkldnn._is_mkldnn_bf16_supported() else torch.float32
 
 
 def run_in(model: Any, dtype: torch.dtype, device: torch.device, exact_layers: int = 0) -> None:
