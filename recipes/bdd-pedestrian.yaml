@@ -9,6 +9,9 @@ classes:
 ignore:
   pedestrian: [rider]
 
+# Names that a source may lack. Any other name that it lacks is taken for a typing mistake.
+optional_classes: [person, rider]
+
 # Images without a pedestrian are left out.
 filter: {with_class: pedestrian}
 

@@ -16,6 +16,9 @@ filter: {with_class: pedestrian, max_images: 3280}
 classes:
   pedestrian: [person]
 
+# Names that a source may lack. Any other name that it lacks is taken for a typing mistake.
+optional_classes: [person]
+
 # Add conditions here to test in weather, as in `fog: [radial_fog]`.
 conditions:
   clear: []

@@ -14,6 +14,11 @@ classes:
 ignore:
   pedestrian: [rider, cyclist, person_sitting, sitting person, person (other)]
 
+# Names that a source may lack. Any other name that it lacks is taken for a typing mistake.
+optional_classes:
+  [person, persons, people, pedestrians, pedestrain, human, rider, cyclist, person_sitting, sitting person,
+   person (other)]
+
 # `intensity` runs from 0 to 1. A pair such as [0.3, 0.7] is a range that is drawn for each image.
 # Train on every box, however little of it the weather leaves.
 min_contrast: 0

@@ -13,6 +13,11 @@ classes:
 ignore:
   pedestrian: [rider, cyclist, person_sitting, sitting person, person (other)]
 
+# Names that a source may lack. Any other name that it lacks is taken for a typing mistake.
+optional_classes:
+  [person, persons, people, pedestrians, human, car, bus, truck, van, caravan, lorry, others, rider, cyclist,
+   person_sitting, sitting person, person (other)]
+
 # Every image gets each condition. A number is fixed, and a pair is a range that is drawn for each image.
 # Train on every box, however little of it the weather leaves.
 min_contrast: 0

@@ -5,6 +5,9 @@ description: A test set of real fog. The images of RTTS that hold a pedestrian, 
 classes:
   pedestrian: [person]
 
+# Names that a source may lack. Any other name that it lacks is taken for a typing mistake.
+optional_classes: [person]
+
 # Images without a pedestrian are left out.
 filter: {with_class: pedestrian}
 

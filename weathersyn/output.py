@@ -3,8 +3,10 @@
 import json
 import os
 import shutil
-from collections.abc import Iterable, Iterator
+import zlib
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -21,6 +23,7 @@ _NEXT_INVENTORY = f"{STATE_FOLDER}/next.json"
 """Exists from the moment that a staged result is whole until it is all in place."""
 # What file managers and Ultralytics leave behind: neither ours nor anyone's work.
 _LITTER = (".DS_Store", "Thumbs.db", ".cache")
+_NAMED_FILES = 20
 
 
 def check_output(out: Path, sources: Iterable[Path] = (), *, kind: str) -> None:
@@ -47,6 +50,45 @@ def check_apart(out: Path, sources: Iterable[Path]) -> None:
     for source in sources:
         if out.resolve().is_relative_to(source.resolve()) or source.resolve().is_relative_to(out.resolve()):
             raise WeathersynError(f"{out} overlaps the source {source}, which is never written to; choose another")
+
+
+def check_no_links_into(out: Path, files: Iterable[str]) -> None:
+    """Refuse a source of which a file is a link into `out`, or lies in a folder that is."""
+    if not out.is_dir():
+        return
+    inside, real_folder = f"{out.resolve()}{os.sep}", cache(os.path.realpath)
+    for path in files:
+        real = os.path.realpath(path) if os.path.islink(path) else real_folder(os.path.dirname(path)) + os.sep
+        if real.startswith(inside):
+            raise WeathersynError(f"the source's {path} is a link into {out}, and would be lost; choose another folder")
+
+
+def edited_files(out: Path) -> list[str]:
+    """The files of the result in `out` that have changed since, by their checksums or else by their times."""
+    if not (out / INVENTORY).exists() or (out / _NEXT_INVENTORY).exists():
+        return []
+    [record], written = _records(out, INVENTORY), (out / INVENTORY).stat().st_mtime_ns
+    checksums, edited = record.get("crc32", {}), []
+    for name in record.get("files", []):
+        with suppress(FileNotFoundError):
+            path = f"{out}/{name}"
+            if _crc32(path) != checksums[name] if name in checksums else os.stat(path).st_mtime_ns > written:
+                edited.append(name)
+    return edited
+
+
+def _crc32(path: str) -> int:
+    with open(path, "rb", buffering=0) as file:
+        return zlib.crc32(file.readall())
+
+
+def refuse_edited(out: Path, names: list[str]) -> None:
+    if names:
+        more = f", and {len(names) - _NAMED_FILES:,} more" if len(names) > _NAMED_FILES else ""
+        raise WeathersynError(
+            f"{out} has files that were edited since they were written: {', '.join(names[:_NAMED_FILES])}{more}. "
+            "Make the same corrections in the source, or choose another folder; --overwrite discards them"
+        )
 
 
 def check_resumable(record: Path, kind: str) -> None:
@@ -85,8 +127,13 @@ def claimed(out: Path, kind: str) -> Iterator[None]:
 
 
 @contextmanager
-def replacing(out: Path, sources: Iterable[Path] = (), *, kind: str) -> Iterator[Path]:
-    """Yield an empty folder whose content replaces the earlier result in `out` once all of it is written."""
+def replacing(
+    out: Path, sources: Iterable[Path] = (), *, kind: str, checksums: Mapping[str, int] | None = None
+) -> Iterator[Path]:
+    """Yield an empty folder whose content replaces the earlier result in `out` once all of it is written.
+
+    With `checksums`, every file's CRC-32 is recorded for `edited_files`. The caller enters there those that it knows.
+    """
     check_output(out, sources, kind=kind)
     with claimed(out, kind):
         discard_staged(out)
@@ -94,7 +141,7 @@ def replacing(out: Path, sources: Iterable[Path] = (), *, kind: str) -> Iterator
         folder.mkdir(parents=True)
         try:
             yield folder
-            commit(folder, out, kind=kind)
+            commit(folder, out, kind=kind, checksums=checksums)
         finally:
             discard_staged(out)
 
@@ -136,12 +183,16 @@ def write_file(path: str, data: bytes | memoryview) -> None:
         file.write(data)
 
 
-def commit(staged: Path, out: Path, *, kind: str, kept: Iterable[str] = ()) -> None:
+def commit(
+    staged: Path, out: Path, *, kind: str, kept: Iterable[str] = (), checksums: Mapping[str, int] | None = None
+) -> None:
     """Make `out` hold the files of `staged` and those `kept` of the earlier result, and no others of ours."""
     check_output(out, kind=kind)
     check_entries(out, os.listdir(staged))
     names = sorted({*files_below(staged), *kept})
-    _write_inventory(out / _NEXT_INVENTORY, kind, names)
+    if checksums is not None:
+        checksums = {name: checksums[name] if name in checksums else _crc32(f"{staged}/{name}") for name in names}
+    _write_inventory(out / _NEXT_INVENTORY, kind, names, checksums)
     _finish_commit(out, set(names))
 
 
@@ -195,9 +246,9 @@ def files_below(root: Path, folder: str = "", *, litter: bool = False) -> Iterat
         yield from (prefix + name for name in names if litter or not name.endswith(_LITTER))
 
 
-def _write_inventory(path: Path, kind: str, names: list[str]) -> None:
+def _write_inventory(path: Path, kind: str, names: list[str], checksums: Mapping[str, int] | None = None) -> None:
     with drafting(path) as file:
-        file.write(json.dumps({"kind": kind, "files": names}).encode())
+        file.write(json.dumps({"kind": kind, "files": names, "crc32": checksums or {}}).encode())
         file.flush()
         os.fsync(file.fileno())  # without it, nothing in the folder is known to be ours
 

@@ -1,20 +1,23 @@
 """Contact sheets: titled pictures with boxes, in rows."""
 
+import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont
+from PIL import ExifTags, Image, ImageDraw, ImageFont
 
 from weathersyn.datasets.images import Pixels, fitted_size, shrink
-from weathersyn.datasets.layout import is_image
+from weathersyn.datasets.layout import IMAGE_SUFFIXES
+from weathersyn.datasets.model import Dataset
 from weathersyn.errors import WeathersynError
 
 CELL_PX = 480
 _GAP_PX = 4
 _TITLE_PX = 24
 _BACKGROUND = "#1b1b1b"
+_SOFTWARE = "weathersyn"
 
 
 class Outline(NamedTuple):
@@ -63,13 +66,32 @@ def contact_sheet(pictures: Mapping[str, Pixels], columns: int = 3) -> Image.Ima
     return arrange([[cell(np.asarray(pixels), str(title)) for title, pixels in pictures.items()]], columns)
 
 
-def check_sheet(out: Path, sources: Iterable[Path] = ()) -> None:
-    if not is_image(out.name):
+def check_sheet(out: Path, sources: Iterable[Dataset], overwrite: bool) -> None:
+    """Refuse a place in a source and, unless `overwrite`, a picture that is not an earlier sheet."""
+    if not out.name.lower().endswith(IMAGE_SUFFIXES):
         raise WeathersynError(f"{out}: expected the name of an image, such as sheet.png")
-    if any(out.resolve().is_relative_to(place.resolve()) for place in sources):
-        raise WeathersynError(f"{out} would be among the source's images, which are never written to; choose another")
+    for source in sources:
+        is_inside = any(out.resolve().is_relative_to(place.resolve()) for place in source.locations)
+        if is_inside or (out.exists() and any(os.path.exists(file) and out.samefile(file) for file in source.files())):
+            raise WeathersynError(
+                f"{out} would be among the source's images, which are never written to; choose another"
+            )
+    if out.exists() and not (overwrite or _is_sheet(out)):
+        raise WeathersynError(
+            f"{out} exists, and is not a sheet of weathersyn's; choose another name, or use --overwrite"
+        )
+
+
+def _is_sheet(path: Path) -> bool:
+    try:
+        with Image.open(path) as picture:
+            return picture.getexif().get(ExifTags.Base.Software) == _SOFTWARE
+    except (OSError, SyntaxError, Image.DecompressionBombError):
+        return False
 
 
 def save(sheet: Image.Image, out: Path) -> None:
     out.parent.mkdir(parents=True, exist_ok=True)
-    sheet.save(out, compress_level=1)
+    exif = Image.Exif()
+    exif[ExifTags.Base.Software] = _SOFTWARE
+    sheet.save(out, compress_level=1, exif=exif)

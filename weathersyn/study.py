@@ -9,7 +9,7 @@ from typing import Any
 
 from weathersyn.builder.built import Built
 from weathersyn.builder.pipeline import build
-from weathersyn.datasets.reading import Location
+from weathersyn.datasets.reading import Location, check_outside_images
 from weathersyn.detectors.data import load_training_data
 from weathersyn.detectors.environment import prepare
 from weathersyn.detectors.layouts import LAYOUTS
@@ -43,15 +43,20 @@ def run(
     images: Location | None = None,
     only: Sequence[str] = (),
     device: str | None = None,
+    overwrite: bool = False,
     progress: bool = False,
 ) -> Study:
-    """Write `dataset/`, `runs/<model>/` and `results/` into `out`. `only` chooses among the recipe's models."""
+    """Write `dataset/`, `runs/<model>/` and `results/` into `out`. `only` chooses among the recipe's models.
+
+    `overwrite` discards what was edited in the dataset of an earlier study.
+    """
     recipe, out = load_recipe(recipe), Path(out).expanduser()
     entrants = _entrants(recipe, only)
     marker, dataset = out / _MARKER, out / "dataset"
     check_resumable(marker, "study")
     if source is not None and out.resolve().is_relative_to(Path(source).expanduser().resolve()):
         raise WeathersynError(f"{out} lies in the source {source}, which is never written to; choose another")
+    check_outside_images(out)
     trainings = {
         name: _training(name, entrant, out, list(recipe.models), device)
         for name, entrant in entrants.items()
@@ -85,7 +90,16 @@ def run(
     out.mkdir(parents=True, exist_ok=True)
     marker.touch()
     say("building")
-    built = build(recipe, source, out=dataset, format=format, images=images, progress=progress, check=check_dataset)
+    built = build(
+        recipe,
+        source,
+        out=dataset,
+        format=format,
+        images=images,
+        overwrite=overwrite,
+        progress=progress,
+        check=check_dataset,
+    )
     if trainings and (ready := {name: one for name, one in entrants.items() if not one.model}):
         say("predicting with the models that need no training")  # first, so that their mistakes do not wait either
         score(ready, resamples=1)

@@ -97,7 +97,7 @@ def test_a_damaged_or_missing_file_is_made_again(source, out, kind):
     expected, (first, second, *_) = hashes(out), sorted((out / kind).rglob("*clear.*"))
     first.write_bytes(first.read_bytes()[::-1])
     second.unlink()
-    assert build(recipe(), source, out=out).written == 2
+    assert build(recipe(), source, out=out, overwrite=kind == "labels").written == 2
     assert hashes(out) == expected
 
 
@@ -209,7 +209,9 @@ def test_an_edited_label_is_found_though_the_manifest_is_newer(source, out):
     label = next((out / "labels/test/clear").iterdir())
     label.write_text(label.read_text().replace("0 ", "1 ", 1))
     os.utime(out / "manifest.jsonl", (2**32, 2**32))
-    assert build(recipe(), source, out=out).written == 1
+    with pytest.raises(WeathersynError, match=label.name):
+        build(recipe(), source, out=out)
+    assert build(recipe(), source, out=out, overwrite=True).written == 1
 
 
 def test_a_linked_folder_could_hide_stale_files_and_is_refused(source, out, tmp_path):

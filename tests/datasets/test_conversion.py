@@ -93,7 +93,7 @@ def test_images_are_copied_or_made_plain_and_the_source_is_untouched(tmp_path, t
     put(source / "JPEGImages/s003.jpg", picture(3), format="WEBP", lossless=True)
     put(source / "JPEGImages/s004.jpg", (source / "JPEGImages/s004.jpg").read_bytes()[:-400])
     before = hashes(source)
-    assert kinds(convert(source, tmp_path / "out", to=to)) == ["unreadable image"]
+    assert kinds(convert(source, tmp_path / "out", to=to)) == ["turned image", "unreadable image"]
     assert hashes(source) == before
     assert before["JPEGImages/s000.jpg"] in hashes(tmp_path / "out").values()
     for seed, sample in enumerate(read_dataset(tmp_path / "out").samples):

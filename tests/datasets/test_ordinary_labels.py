@@ -95,7 +95,7 @@ def test_boxes_are_mended_or_listed_with_their_line(tmp_path):
 )
 def test_a_stated_size_that_is_not_the_images(tmp_path, stated, box, expected):
     put_images(tmp_path, "b.jpg")
-    put(tmp_path / "b.xml", voc_xml([]))
+    put(tmp_path / "b.xml", voc_xml([PERSON]))
     dataset = read_one(tmp_path, "a.xml", voc_xml([box], stated))
     assert boxes_by_image(dataset).get("a.jpg") == expected
     assert kinds(dataset) == ["wrong size"] * any(stated)

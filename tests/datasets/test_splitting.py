@@ -5,7 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from weathersyn.datasets.model import Box, Sample
-from weathersyn.datasets.splitting import draw_splits, families
+from weathersyn.datasets.relations import relate
+from weathersyn.datasets.scene_records import record_of
+from weathersyn.datasets.splitting import draw_splits
 
 shares = st.sampled_from([{"train": 0.7, "val": 0.1, "test": 0.2}, {"train": 0.5, "test": 0.5}])
 seeds = st.integers(0, 1000)
@@ -13,6 +15,13 @@ seeds = st.integers(0, 1000)
 
 def sample(name, labels=(), group=None):
     return Sample(name, None, 9, 9, [Box(label, 0, 0, 1, 1) for label in labels], group=group)
+
+
+def families(samples, hashes=()):
+    records = [record_of(one) for one in samples]
+    for record, digest in zip(records, hashes, strict=False):
+        record.sha256 = digest
+    return [[samples[index] for index in family] for family in relate(records).families]
 
 
 @given(st.lists(st.integers(1, 60), min_size=1, max_size=5), shares, seeds)
@@ -47,4 +56,4 @@ def test_a_rare_class_reaches_every_split_among_groups_of_mixed_sizes(shares, se
 
 def test_relations_chain_through_groups_duplicates_and_roboflow_names():
     samples = [sample("a", group="v"), sample("b", group="v"), sample("p.rf.1.jpg"), sample("p.rf.2.jpg", group="w")]
-    assert [len(family) for family in families([*samples, sample("alone")], [(1, 2)])] == [4, 1]
+    assert [len(family) for family in families([*samples, sample("alone")], "abbcd")] == [4, 1]

@@ -61,7 +61,12 @@ def dataset_card(plan: Plan, counts: list[Count]) -> str:
             ([row.split, row.condition, row.images, *row.boxes.values(), row.ignored, row.erased] for row in counts),
         ),
         "## How it was made",
-        " ".join([*plan.notes, "Splitting came before any weather, so all copies of a scene share a split."]),
+        " ".join(
+            [
+                *map(markdown.text, plan.notes),
+                "Splitting came before any weather, so all copies of a scene share a split.",
+            ]
+        ),
         markdown.table(["Condition", "Made by"], recipe.made_by().items()),
         "`recipe.yaml` has every setting and the library versions, and `manifest.jsonl` has each image's source, drawn "
         "parameters and hash, and the contrast left in each box. `weathersyn verify FOLDER` checks a copy.",

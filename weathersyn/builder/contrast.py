@@ -15,7 +15,7 @@ class Gauge:
     """Measures the weathered copies of one image."""
 
     def __init__(self, clear: Pixels, boxes: list[Box]) -> None:
-        self._clear, self._corners = clear, [box.key[1:5] for box in boxes]
+        self._clear, self._corners = clear, [box.corners for box in boxes]
         self._probe: Probe | None = None
 
     def percents(self, weathered: Pixels) -> bytes:
@@ -40,4 +40,15 @@ def weathered_box(box: Box, percent: int | None, least: float) -> Box:
     erased = is_erased(box, percent, least)
     ours = _attributes(percent, erased)
     attributes = with_own_attributes(box.attributes, ours, _OUR_KEYS) if box.attributes else ours
-    return Box(box.label, box.x0, box.y0, box.x1, box.y1, box.ignore or erased, attributes or None, box.line)
+    return Box(
+        box.label,
+        box.x0,
+        box.y0,
+        box.x1,
+        box.y1,
+        box.ignore or erased,
+        attributes or None,
+        box.line,
+        box.shape,
+        box.area,
+    )

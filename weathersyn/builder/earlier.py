@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from weathersyn.builder.checksums import CHECKSUMS, has_sound_manifest, read_checksums
-from weathersyn.datasets.manifest import MANIFEST, files_of, manifest_lines, stored_recipe
+from weathersyn.datasets.manifest import MANIFEST, files_of, manifest_lines, stem_in_build, stored_recipe
 from weathersyn.datasets.model import Problem, Sample
 from weathersyn.datasets.naming import unique_stems
 from weathersyn.datasets.problems import PROBLEMS_FILE
@@ -44,7 +44,7 @@ class Earlier:
         for line in manifest_lines(root / manifest) if (root / manifest).is_file() else ():
             if line.split not in SPLITS:
                 raise WeathersynError(f"{root / manifest}: {line.image} is in no split")
-            stem = _stem(line.image)
+            stem = stem_in_build(line.image)
             placed = earlier.placed.setdefault(line.sample_name, Placed(line.split, line.source_sha256, stem))
             conditions = (*placed.conditions, line.condition)
             placed.conditions = shared.setdefault(conditions, conditions)
@@ -93,16 +93,12 @@ class Earlier:
         return bool((self.settings.get("split_conditions") or {}).get(split, now) == now)
 
 
-def _stem(image: str) -> str:
-    return image.rpartition("/")[2].rpartition("__")[0]
-
-
 def _by_file_names(out: Path) -> dict[str, Placed]:
     placed: dict[str, Placed] = {}
     for name in sorted(own_files(out)):
         kind, split, condition, *_ = *name.split("/"), "", ""
         if kind == "images" and split in SPLITS:
-            placed.setdefault(_stem(name), Placed(split)).conditions += (condition,)
+            placed.setdefault(stem_in_build(name), Placed(split)).conditions += (condition,)
     return placed
 
 
@@ -115,5 +111,5 @@ def files_of_copy(out: Path) -> list[str]:
     ):
         return []
     with_voc = any(name.startswith("voc/") for name in described)
-    listed = (name for line in manifest_lines(out / MANIFEST) for name in files_of(line.image, with_voc))
+    listed = (name for line in manifest_lines(out / MANIFEST) for name in files_of(line.image, with_voc, line.masks))
     return [*described, CHECKSUMS, "README.md", *listed]

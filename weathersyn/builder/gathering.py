@@ -2,17 +2,26 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from difflib import get_close_matches
 from pathlib import Path
 from typing import NamedTuple
 
 from weathersyn.datasets.boxes import drop_repeats
 from weathersyn.datasets.layout import fold
-from weathersyn.datasets.model import Dataset, Sample
+from weathersyn.datasets.model import Dataset, Sample, relicensed
 from weathersyn.datasets.reading import Location, read_dataset
-from weathersyn.datasets.selection import ignore_boxes, keep_images, keep_images_where, map_classes
+from weathersyn.datasets.selection import accepting, ignore_boxes, keep_images, keep_images_where, map_classes
 from weathersyn.errors import WeathersynError, unknown
 from weathersyn.recipe.schema import ExtraSource, GroupBy, Recipe, Source
 from weathersyn.seeds import derive_seed
+
+_BAD_WEATHER_TAGS = {
+    "timeofday": ("night", "dawn/dusk", "dusk", "dawn"),
+    "weather": ("rainy", "snowy", "foggy", "night", "rain", "snow", "fog"),
+}
+_FAIR_WEATHER = {"day", "daytime", "clear", "sunny", "overcast", "cloudy", "partly cloudy"}
+OWN_GROUP = "group:"
+"""Starts the name of a group that the recipe's `group_by` made."""
 
 
 class Origin(NamedTuple):
@@ -45,8 +54,11 @@ def main_source(recipe: Recipe, path: Location | None, format: str | None, image
     return Source.model_construct(path=Path(path).expanduser(), format=format, images=folder, where=recipe.filter.where)
 
 
-def gather(recipe: Recipe, main: Source | None) -> Gathered:
+def gather(recipe: Recipe, main: Source | None, check_classes: bool = True) -> Gathered:
     parts = dict(_read_all(recipe, main))
+    _refuse_unlabelled(recipe, parts)
+    _without_real_weather(recipe, parts)
+    source_classes = [name for part in parts.values() for name in part.classes]
     classes = recipe.classes or _own_classes(parts)
     for name in recipe.filter.with_class:
         if fold(name) not in map(fold, classes):
@@ -58,7 +70,8 @@ def gather(recipe: Recipe, main: Source | None) -> Gathered:
     joined.dataset.watched += joined.dataset.locations
     for origin, part in parts.items():
         had = list(part.classes)
-        if not map_classes(part, classes, recipe.ignore) and (recipe.classes or (origin.is_real and had)):
+        is_matched = map_classes(part, classes, recipe.ignore) or _is_background(recipe, origin)
+        if not is_matched and (recipe.classes or (origin.is_real and had)):
             raise WeathersynError(
                 f"{part.locations[0]}: no box is of the classes {', '.join(classes)}. The source has "
                 f"{', '.join(had) or 'no classes'}; map them under 'classes', as in --set 'classes={{new: [old]}}'"
@@ -71,6 +84,8 @@ def gather(recipe: Recipe, main: Source | None) -> Gathered:
         if recipe.group_by:
             _regroup(part.samples, recipe.group_by, must_apply=origin.name is None)
         _join(joined, part, origin)
+    if check_classes:
+        _check_class_names(recipe, source_classes)
     if limit := recipe.filter.max_images:
         names = [name for name, origin in joined.origins.items() if not origin.is_real]
         surplus = set(sorted(names, key=lambda name: derive_seed(recipe.seed, "max_images", name))[limit:])
@@ -96,7 +111,8 @@ def _read_all(recipe: Recipe, main: Source | None) -> Iterator[tuple[Origin, Dat
         step = source.frame_step or recipe.frame_step
         dataset = read_dataset(str(source.path), format=source.format, images=source.images, frame_step=step)
         if dataset.samples[0].path is None:
-            raise WeathersynError(f"{source.path}: the labels' images were not found; give their folder with --images")
+            cause = next(problem for problem in dataset.problems if problem.kind == "no images")
+            raise WeathersynError(f"{source.path}: the labels' images were not found: {cause.message}")
         try:
             keep_images_where(dataset, source.where)
         except WeathersynError as error:
@@ -106,6 +122,60 @@ def _read_all(recipe: Recipe, main: Source | None) -> Iterator[tuple[Origin, Dat
         for sample in dataset.samples:
             sample.split = split or sample.split
         yield Origin(name, is_real, split is not None), dataset
+
+
+def _is_background(recipe: Recipe, origin: Origin) -> bool:
+    return origin.name in recipe.sources and recipe.sources[origin.name].background
+
+
+def _refuse_unlabelled(recipe: Recipe, parts: dict[Origin, Dataset]) -> None:
+    """The objects in images without labels would be learned as background, and scored as false positives."""
+    labelled = [part for part in parts.values() if any(sample.boxes for sample in part.samples)]
+    for origin, part in parts.items():
+        if labelled and part.format == "images" and not _is_background(recipe, origin):
+            raise WeathersynError(
+                f"{part.locations[0]} has no labels, so no box is of the classes "
+                f"{', '.join(recipe.classes or labelled[0].classes)}, and its objects would count as background. "
+                "Label it or, if it holds none, list it under 'sources' with 'background: true'"
+            )
+
+
+def _without_real_weather(recipe: Recipe, parts: dict[Origin, Dataset]) -> None:
+    """A source that gives a real condition is not clear throughout. Its frames of bad weather get no synthetic one."""
+    for origin, part in parts.items():
+        if origin.is_real:
+            continue
+        chosen = recipe.sources[origin.name].where if origin.name else recipe.filter.where
+        for name, real in ((other.name, parts[other]) for other in parts if other.is_real):
+            where = {key: own for key, own in recipe.real_conditions[str(name)].where.items() if key != "split"}
+            files = {sample.path for sample in real.samples}
+            if part.locations[0].resolve() != real.locations[0].resolve() and files.isdisjoint(part.files()):
+                continue
+            tests = [accepting({key: tags}) for key, tags in _BAD_WEATHER_TAGS.items() if key not in chosen]
+            if not {fold(str(value)) for values in where.values() for value in values} <= _FAIR_WEATHER:
+                tests.append(accepting(where))
+            elif where:
+                files.clear()
+            weathered = {s.name for s in part.samples if s.path in files or any(test(s.attributes) for test in tests)}
+            keep_images(part, lambda s, names=weathered: s.name not in names, "shows real weather, and so is not clear")  # type: ignore[misc]
+
+
+def _check_class_names(recipe: Recipe, source_classes: list[str]) -> None:
+    """A misspelt name would silently drop the boxes that it was meant for."""
+    present, rules = set(map(fold, source_classes)), [*(recipe.classes or {}).items(), *recipe.ignore.items()]
+    dropped = present - {fold(name) for new, names in rules for name in (new, *names)}
+    for key, classes in ("classes", recipe.classes or {}), ("ignore", recipe.ignore):
+        for new, names in classes.items():
+            for name in [name for name in names if fold(name) != fold(new)] or [new] * (key == "classes"):
+                if fold(name) in present or fold(name) in map(fold, recipe.optional_classes):
+                    continue
+                # `pedestrian: [person]` has nothing to rename in a source that says `pedestrian` already.
+                is_synonym = key == "classes" and len(names) == 1 and fold(new) in present
+                if not is_synonym or get_close_matches(fold(name), dropped):
+                    raise WeathersynError(
+                        f"{key}: {unknown('source class', name, source_classes)}. "
+                        "If the source may lack it, add it to 'optional_classes'"
+                    )
 
 
 def _own_classes(parts: dict[Origin, Dataset]) -> dict[str, tuple[str, ...]]:
@@ -124,7 +194,7 @@ def _regroup(samples: list[Sample], rule: GroupBy, must_apply: bool) -> None:
         match = rule.pattern.search(sample.name) if rule.pattern else None
         value = match[1 if match.re.groups else 0] if match else sample.attributes.get(rule.attribute or "")
         if value is not None:
-            sample.group, applied = f"group:{value}", True
+            sample.group, applied = f"{OWN_GROUP}{value}", True
         elif not has_rule:  # under a rule that misses it, as in another source, a frame stays with its sequence
             sample.group = None
     if samples and has_rule and must_apply and not applied:
@@ -134,8 +204,16 @@ def _regroup(samples: list[Sample], rule: GroupBy, must_apply: bool) -> None:
 
 def _join(joined: Gathered, part: Dataset, origin: Origin) -> None:
     prefix = f"{origin.name}:/" if origin.name else ""
+    metadata = joined.dataset.metadata
+    new_ids = metadata.add_credits(part.metadata.info, part.metadata.licenses)
+    for name, skeleton in part.metadata.skeletons.items():
+        if metadata.skeletons.setdefault(name, skeleton).names != skeleton.names:
+            known = metadata.skeletons[name].names
+            if len(known) != len(skeleton.names) or sorted(known) == sorted(skeleton.names):
+                raise WeathersynError(f"{part.locations[0]}: the keypoints of '{name}' differ from another source's")
+    metadata.label_mapping = metadata.label_mapping or part.metadata.label_mapping
     for sample in part.samples:
-        sample.name = prefix + sample.name
+        sample.name, sample.credits = prefix + sample.name, relicensed(sample.credits, new_ids)
         joined.origins[sample.name] = origin
     for problem in part.problems:
         problem.file = prefix + problem.file
@@ -143,4 +221,5 @@ def _join(joined: Gathered, part: Dataset, origin: Origin) -> None:
     joined.dataset.problems += part.problems
     joined.dataset.locations += part.locations
     joined.dataset.watched += part.watched
+    joined.dataset.label_paths += part.label_paths
     joined.dataset.unpacked += part.unpacked

@@ -9,6 +9,7 @@ from time import time_ns
 from weathersyn.builder.built import Built
 from weathersyn.builder.card import CARD, Count, count, notes_on_erased
 from weathersyn.builder.earlier import Earlier, files_of_copy
+from weathersyn.builder.edits import edits_in
 from weathersyn.builder.forecast import check_room, forecast
 from weathersyn.builder.gathering import Gathered, gather
 from weathersyn.builder.planning import Plan, plan, with_depth
@@ -22,7 +23,16 @@ from weathersyn.caching import cache_path
 from weathersyn.cluster import Cluster, connected
 from weathersyn.datasets.model import Dataset
 from weathersyn.errors import WeathersynError
-from weathersyn.output import adopt, check_apart, check_entries, check_output, claimed, discard_staged
+from weathersyn.output import (
+    adopt,
+    check_apart,
+    check_entries,
+    check_no_links_into,
+    check_output,
+    claimed,
+    discard_staged,
+    refuse_edited,
+)
 from weathersyn.parallel import Workers, map_in_order, worker_count
 from weathersyn.recipe.schema import Recipe, Source
 
@@ -39,6 +49,7 @@ class Job:
     manifest: Path | None
     """Of another build, to make again."""
     check: Check | None
+    overwrite: bool
     progress: bool
 
     @property
@@ -55,7 +66,7 @@ class Job:
         with self._pool(workers, scheduler, gathered.dataset) as pool:
             planned = self._plan(gathered, pool)
             check_entries(self.out, [] if is_copy else top_entries(planned))
-            space = Workspace(self.out, planned)
+            space = self._workspace(planned)
             expected = forecast(planned, space.jobs, self.out, worker_count(pool))
         return replace(self._built(planned, space, count(planned), space.stale_images()), forecast=expected)
 
@@ -69,7 +80,7 @@ class Job:
         with self._pool(workers, scheduler, gathered.dataset) as pool, claimed(out, KIND), marked_unfinished(out):
             planned = self._plan(gathered, pool)
             check_entries(out, top_entries(planned))
-            space = Workspace(out, planned)
+            space = self._workspace(planned)
             removed = space.stale_images()
             space.open()
             check_room(planned, space.jobs, out)
@@ -94,9 +105,16 @@ class Job:
         recipe = self.recipe
         if self.manifest:  # which has chosen its images already
             recipe = recipe.model_copy(update={"filter": recipe.filter.model_copy(update={"max_images": None})})
-        gathered = gather(recipe, self.main)
+        gathered = gather(recipe, self.main, check_classes=not self.manifest)
         check_apart(self.out, gathered.dataset.locations)
+        check_no_links_into(self.out, gathered.dataset.files())
         return gathered
+
+    def _workspace(self, planned: Plan) -> Workspace:
+        space = Workspace(self.out, planned)
+        if not self.overwrite:
+            refuse_edited(self.out, edits_in(self.out, space.doubted, self.recipe))
+        return space
 
     def _pool(self, workers: int | None, scheduler: str | None, dataset: Dataset) -> AbstractContextManager[Workers]:
         if not scheduler:

@@ -20,6 +20,10 @@ class Entry(Struct, gc=False):
     labels_sha256: str = ""
     bytes: int = 0
     contrast: list[float] | None = None
+    masks: tuple[str, ...] = ()
+
+    def files(self, with_voc: bool) -> list[str]:
+        return files_of(self.image, with_voc, self.masks)
 
 
 decode_entry = msgspec.json.Decoder(Entry).decode
@@ -34,6 +38,8 @@ class Ledger:
         """Of the line of each whole image, by its key."""
         self.end = 0
         """Of the last whole line."""
+        self.others: list[Entry] = []
+        """The lines whose files are not known to be whole."""
         self._written = 0
 
     def load(self) -> None:
@@ -50,18 +56,21 @@ class Ledger:
                     break
                 if entry.key and self.is_whole(entry):
                     self.offsets[entry.key] = self.end
+                else:
+                    self.others.append(entry)
                 self.end += len(text)
 
     def is_whole(self, entry: Entry, *, by_size: bool = False) -> bool:
         """A line is written after its files, so an image is read again only if it has been touched since."""
-        image, *labels = (f"{self.folder}/{name}" for name in files_of(entry.image, self._with_voc))
+        image, *labels = (f"{self.folder}/{name}" for name in entry.files(self._with_voc))
         try:
             state = os.stat(image)
             if state.st_size + sum(map(os.path.getsize, labels)) != entry.bytes:
                 return False
             is_untouched = state.st_mtime_ns < self._written
             return by_size or (
-                _sha256(labels) == entry.labels_sha256 and (is_untouched or _sha256([image]) == entry.sha256)
+                joined_sha256(labels) == entry.labels_sha256
+                and (is_untouched or joined_sha256([image]) == entry.sha256)
             )
         except OSError:
             return False
@@ -72,10 +81,10 @@ class Ledger:
             with open(self.file, "rb") as lines:
                 for offset in self.offsets.values():
                     lines.seek(offset)
-                    yield from files_of(decode_entry(lines.readline()).image, self._with_voc)
+                    yield from decode_entry(lines.readline()).files(self._with_voc)
 
 
-def _sha256(paths: list[str]) -> str:
+def joined_sha256(paths: list[str]) -> str:
     digest = sha256()
     for path in paths:
         with open(path, "rb", buffering=0) as file:

@@ -30,6 +30,7 @@ def build(
     scheduler: str | None = None,
     from_manifest: Location | None = None,
     dry_run: bool = False,
+    overwrite: bool = False,
     progress: bool = False,
     check: Check | None = None,
 ) -> Built:
@@ -39,7 +40,7 @@ def build(
     the recipe's. `source` may be left out if the recipe names its sources. `workers` defaults to every core, and
     `scheduler` is the address of a Dask cluster to use in their place. `from_manifest` is another build's manifest or
     its folder, which then also gives the recipe. `check` is shown the finished dataset, and by raising keeps it from
-    replacing the earlier one.
+    replacing the earlier one. `overwrite` discards what was edited in that.
     """
     out = Path(out).expanduser()
     manifest = None if from_manifest is None else find_manifest(Path(from_manifest).expanduser())
@@ -52,7 +53,7 @@ def build(
     recipe = load_recipe(recipe, overrides)
     if seed is not None:
         recipe = recipe.model_copy(update={"seed": int(seed)})
-    job = Job(recipe, main_source(recipe, source, format, images), out, manifest, check, progress)
+    job = Job(recipe, main_source(recipe, source, format, images), out, manifest, check, overwrite, progress)
     if dry_run:
         return job.rehearse(workers, scheduler)
     if not manifest and (unchanged := up_to_date(out, job.request)):

@@ -1,89 +1,177 @@
 """Deciding the split of every source image, before any weather."""
 
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 
-from weathersyn.builder.gathering import Gathered
-from weathersyn.datasets.model import Sample
-from weathersyn.datasets.splitting import Family, close_leaks, draw_splits, families
+from weathersyn.builder.gathering import OWN_GROUP, Gathered
+from weathersyn.datasets.fingerprints import Fingerprint
+from weathersyn.datasets.layout import roboflow_family
+from weathersyn.datasets.model import Sample, left_out
+from weathersyn.datasets.relations import Relations, components, relate
+from weathersyn.datasets.scene_records import record_of
+from weathersyn.datasets.sequences import LARGE_PART
+from weathersyn.datasets.splitting import Placement
 from weathersyn.errors import WeathersynError
 from weathersyn.recipe.schema import Recipe
 from weathersyn.splits import Split
 
 _CARVED_VAL_SHARE = 0.1
+_LEAST_VIDEO_FRAMES = 30
+_MANY_LOST = 10
+_REDRAW = "Draw new splits with --set 'split={train: 0.7, val: 0.1, test: 0.2}'"
 
 
-def place(
-    gathered: Gathered, duplicates: set[tuple[int, int]], recipe: Recipe, earlier: Mapping[str, Split]
-) -> list[str]:
+def relations_of(gathered: Gathered, fingerprints: list[Fingerprint], recipe: Recipe) -> Relations:
+    """Which of the samples are related. A sequence that is much of the dataset is a video, which may be cut."""
+    samples = gathered.dataset.samples
+    records = list(map(record_of, samples, fingerprints))
+    sizes, splits = Counter(record.group for record in records), defaultdict(set)
+    for sample in samples:
+        splits[sample.group].add(sample.split)
+    least, is_drawn = max(LARGE_PART * len(samples), _LEAST_VIDEO_FRAMES), not _keeps_own(gathered, recipe)
+    rule = recipe.group_by
+    for record in records:
+        group = record.group or ""
+        is_long = group and group != roboflow_family(record.name) and sizes[group] >= least
+        if rule and (group.startswith(OWN_GROUP) or not (rule.pattern or rule.attribute)):
+            record.may_be_frame = False
+        elif is_long and (is_drawn or len(splits[group]) == 1):
+            record.group, record.video = None, group
+    return relate(records)
+
+
+def _keeps_own(gathered: Gathered, recipe: Recipe) -> bool:
+    own = {sample.split for sample in gathered.dataset.samples if not gathered.origins[sample.name].is_placed}
+    return recipe.split is None and bool(own - {None, "train"})
+
+
+def place(gathered: Gathered, relations: Relations, recipe: Recipe, earlier: Mapping[str, Split]) -> list[str]:
     """Set each sample's split, and leave out those that would leak. Returns what was decided, in sentences.
 
     Wherever a split is ours to draw, a sample keeps its `earlier` one.
     """
-    dataset, origins = gathered.dataset, gathered.origins
-    free = [sample for sample in dataset.samples if not origins[sample.name].is_placed]
-    own = {sample.split for sample in free} - {None}
-    keeps_own = recipe.split is None and bool(own - {"train"})
-    notes = _keep_own_splits(free, own) if keeps_own else []
-    if not keeps_own:
-        for sample in free:
-            sample.split = earlier.get(sample.name)
-    had_train = any(sample.split == "train" for sample in free)
-
-    related = [close_leaks(family, dataset.problems) for family in families(dataset.samples, duplicates)]
-    kept = {sample.name for family in related for sample in family}
-    dataset.samples = [sample for sample in dataset.samples if sample.name in kept]
-
-    if not keeps_own and free:
+    samples = gathered.dataset.samples
+    free = [index for index, sample in enumerate(samples) if not gathered.origins[sample.name].is_placed]
+    is_drawn = bool(free) and not _keeps_own(gathered, recipe)
+    if is_drawn:
         shares = (recipe.split or recipe.default_split).by_split()
-        settled = [
-            family for family in related if family[0].split and not any(origins[s.name].is_placed for s in family)
-        ]
-        _draw([family for family in related if family[0].split is None], settled, shares, recipe.seed)
+        _draw(samples, free, relations, shares, recipe.seed, earlier)
         listing = ", ".join(f"{share:.0%} {split}" for split, share in shares.items() if share)
-        notes.append(f"The splits were drawn as {listing}, with related images kept together.")
-        return notes
-    train = [family for family in related if family[0].split == "train"]
-    own_train = [family for family in train if not any(origins[sample.name].is_placed for sample in family)]
-    if had_train and not own_train:
-        raise WeathersynError(
-            f"every training image is related to one in another split, as in: {dataset.problems[-1]}. "
-            "Draw new splits with --set 'split={train: 0.7, val: 0.1, test: 0.2}'"
-        )
+        notes = [f"The splits were drawn as {listing}, with related images kept together."]
+    else:
+        notes = _keep_own_splits([samples[index] for index in free]) if free else []
+    leaks = relations.leaks([sample.split for sample in samples])
+    if train := [index for index in free if samples[index].split == "train"]:
+        _refuse_great_loss(samples, train, relations, leaks, is_drawn)
     # Without a val split, training would choose its best epoch on the test images.
-    if len(own_train or train) > 1 and not any(sample.split == "val" for sample in dataset.samples):
-        _carve_val(own_train or train, earlier, recipe.seed)
-        notes.append(f"Val is {_CARVED_VAL_SHARE:.0%} of the source's train split.")
-    return notes
+    if not is_drawn and all(sample.split != "val" or index in leaks for index, sample in enumerate(samples)):
+        kept = {index for index, sample in enumerate(samples) if sample.split == "train" and index not in leaks}
+        if _carve_val(samples, kept, kept.intersection(free), relations, recipe.seed, earlier):
+            notes.append(f"Val is {_CARVED_VAL_SHARE:.0%} of the source's train split.")
+            splits = [None if index in leaks else sample.split for index, sample in enumerate(samples)]
+            leaks = dict(sorted((leaks | relations.leaks(splits)).items()))
+    for image, other in leaks.items():
+        gathered.dataset.problems.append(left_out(samples[image], "leak", _leak(samples, relations, image, other)))
+    gathered.dataset.samples = [sample for index, sample in enumerate(samples) if index not in leaks]
+    return notes + _notes_on_relations(samples, relations, leaks)
 
 
-def _carve_val(train: list[Family], earlier: Mapping[str, Split], seed: int) -> None:
-    new, settled = list[Family](), list[Family]()
-    for family in train:
-        had = {earlier.get(sample.name) for sample in family}
-        (settled if had & {"train", "val"} else new).append(family)
-        for sample in family if "val" in had else ():
-            sample.split = "val"
-    draw_splits(new, {"train": 1 - _CARVED_VAL_SHARE, "val": _CARVED_VAL_SHARE}, seed, settled)
+def _leak(samples: list[Sample], relations: Relations, image: int, other: int) -> str:
+    how = relations.how(image, other)
+    return f"is in {samples[image].split} but {how} {samples[other].name} in {samples[other].split}"
 
 
-def _keep_own_splits(samples: list[Sample], own: set[Split | None]) -> list[str]:
-    notes = ["The source's own splits were kept."]
-    if "test" not in own:
+def _draw(
+    samples: list[Sample],
+    free: list[int],
+    relations: Relations,
+    shares: dict[Split, float],
+    seed: int,
+    earlier: Mapping[str, Split],
+) -> None:
+    for index in free:
+        samples[index].split = earlier.get(samples[index].name)
+    Placement(samples, relations, set(range(len(samples))), set(free)).draw(shares, seed)
+    filled, wanted = {samples[index].split for index in free}, sum(share > 0 for share in shares.values())
+    is_new = not any(samples[index].name in earlier for index in free)
+    blocks = [block for block in relations.blocks if not set(block).isdisjoint(free)] if len(filled) < wanted else []
+    if is_new and 0 < len(blocks) < wanted <= len(free):
+        raise WeathersynError(
+            f"the {len(free)} images are only {len(blocks)} set(s) of duplicates or frames of one sequence, which "
+            f"cannot fill {wanted} splits without a leak. Use --set 'split={{test: 1}}', "
+            "or define groups with 'group_by'"
+        )
+
+
+def _refuse_great_loss(
+    samples: list[Sample], train: list[int], relations: Relations, leaks: dict[int, int], is_drawn: bool
+) -> None:
+    lost = [index for index in train if index in leaks]
+    if len(lost) == len(train) or (not is_drawn and len(lost) > max(len(train) / 2, _MANY_LOST)):
+        count = (
+            "every training image is"
+            if len(lost) == len(train)
+            else f"{len(lost):,} of {len(train):,} training images are"
+        )
+        example = f"{samples[lost[0]].name} {_leak(samples, relations, lost[0], leaks[lost[0]])}"
+        advice = "Use --set 'split={test: 1}', or define groups with 'group_by'" if is_drawn else _REDRAW
+        raise WeathersynError(f"{count} related to one in another split: {example}. {advice}")
+
+
+def _carve_val(
+    samples: list[Sample], train: set[int], own: set[int], relations: Relations, seed: int, earlier: Mapping[str, Split]
+) -> bool:
+    """From the `own` images, which the recipe did not place, if there are any. Returns whether val got an image."""
+    tied = {index for block in relations.blocks if train.intersection(block) - own for index in block}
+    members = own - tied or train
+    for index in members:
+        was = earlier.get(samples[index].name)
+        samples[index].split = was if was != "test" else None
+    Placement(samples, relations, members, members).draw(
+        {"train": 1 - _CARVED_VAL_SHARE, "val": _CARVED_VAL_SHARE}, seed
+    )
+    return any(samples[index].split == "val" for index in members)
+
+
+def _keep_own_splits(samples: list[Sample]) -> list[str]:
+    notes, has_test = ["The source's own splits were kept."], any(sample.split == "test" for sample in samples)
+    if not has_test:
         # As with BDD100K and CityPersons, whose test labels are secret: no model has been trained on val.
         notes.append("The source has no labelled test split, so its val split is the test split.")
     if unplaced := sum(sample.split is None for sample in samples):
         notes.append(f"{unplaced} images that were in no split went to train.")
     for sample in samples:
-        sample.split = "test" if sample.split == "val" and "test" not in own else sample.split or "train"
+        sample.split = "test" if sample.split == "val" and not has_test else sample.split or "train"
     return notes
 
 
-def _draw(unplaced: list[Family], settled: list[Family], shares: dict[Split, float], seed: int) -> None:
-    wanted, images = sum(share > 0 for share in shares.values()), sum(map(len, unplaced))
-    if not settled and len(unplaced) < wanted <= images:
-        raise WeathersynError(
-            f"the {images} images are only {len(unplaced)} set(s) of duplicates or frames of one sequence, which "
-            f"cannot fill {wanted} splits without a leak. Use --set 'split={{test: 1}}', "
-            "or define groups with 'group_by'"
+def _notes_on_relations(samples: list[Sample], relations: Relations, leaks: dict[int, int]) -> list[str]:
+    notes, records = [], relations.records
+    if found := [one.frames for one in relations.recordings if not records[one.frames[0]].video]:
+        longest = max(found, key=len)
+        notes.append(
+            f"By their names and content, {sum(map(len, found)):,} images are the frames of {len(found):,} "
+            f"recording(s), such as {samples[longest[0]].name} to {samples[longest[-1]].name}."
         )
-    draw_splits(unplaced, shares, seed, settled)
+    cut = [one for one in relations.recordings if len({samples[i].split for i in one.frames if i not in leaks}) > 1]
+    if cut:
+        gaps = " to ".join(dict.fromkeys(str(pick(one.gap for one in cut)) for pick in (min, max)))
+        notes.append(f"{len(cut):,} recording(s) lie in several splits, with a gap of {gaps} frames between those.")
+    if copies := [own for own in components(len(samples), relations.copies) if len(own) > 1]:
+        first, second, *_ = copies[0]
+        notes.append(
+            f"{sum(map(len, copies)):,} images are copies or near-copies of {len(copies):,} picture(s), such as "
+            f"{samples[first].name} and {samples[second].name}. No picture is in two splits."
+        )
+    return notes
+
+
+def name_recordings(samples: list[Sample], relations: Relations) -> None:
+    """Make each split's part of a recording a group, so that scoring and later builds treat it as one."""
+    for recording in relations.recordings:
+        first = relations.records[recording.frames[0]]
+        frames = [samples[index] for index in recording.frames]
+        is_cut = len({frame.split for frame in frames} - {None}) > 1
+        for index, frame in zip(recording.frames, frames, strict=True):
+            if first.video or not relations.records[index].group:
+                frame.group = (first.video or f"recording:{first.name}") + f":{frame.split}" * is_cut

@@ -1,9 +1,11 @@
 """The plan of a build: every image that will be written, with its name, split, condition and seed."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass
 from itertools import accumulate
+from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -11,12 +13,17 @@ from msgspec.structs import replace
 from weathersyn.builder.contrast import is_erased, weathered_box
 from weathersyn.builder.earlier import Earlier
 from weathersyn.builder.gathering import Gathered, Origin
-from weathersyn.builder.placing import place
-from weathersyn.datasets.boxes import scaled
-from weathersyn.datasets.duplicates import duplicate_pairs, survey
+from weathersyn.builder.placing import name_recordings, place, relations_of
+from weathersyn.caching import path_sha256
+from weathersyn.datasets.boxes import resized
+from weathersyn.datasets.fingerprints import survey
+from weathersyn.datasets.formats import voc
+from weathersyn.datasets.formats.yolo_writing import YoloWriter
 from weathersyn.datasets.images import fitted_size
+from weathersyn.datasets.masks import mask_folders
 from weathersyn.datasets.model import Dataset, Sample, with_own_attributes
 from weathersyn.datasets.naming import unique_stems
+from weathersyn.datasets.scene_records import SceneRecord
 from weathersyn.datasets.selection import keep_images
 from weathersyn.depth.photo import Photo
 from weathersyn.depth.source import DepthSource
@@ -35,6 +42,7 @@ class Scene(Struct, gc=False):
     sha256: str
     stem: str
     conditions: tuple[str, ...]
+    mask_hashes: tuple[str, ...] = ()
     photo: Photo | None = None
     """Only if one of its conditions uses depth."""
     contrast: bytes = b""
@@ -76,6 +84,10 @@ class Plan:
     dataset: Dataset
     scenes: list[Scene]
     notes: list[str]
+    records: list[SceneRecord]
+    """Of every source image, also of those that are left out, since they relate the others."""
+    yolo: YoloWriter
+    mask_folders: dict[str, str]
     depth: DepthSource | None = None
     """None if no image gets an effect that uses it."""
 
@@ -83,6 +95,11 @@ class Plan:
     def synthetic(self) -> list[Sample]:
         """The images that are weathered here, as against photos of real weather."""
         return [scene.sample for scene in self.scenes if not scene.origin.is_real]
+
+    @property
+    def folders(self) -> list[str]:
+        """Those that hold a file for each image."""
+        return ["images", "labels", *["voc"] * self.recipe.output.voc, *self.mask_folders.values()]
 
     def subsets(self) -> Iterator[tuple[Split, str, list[Scene]]]:
         """The scenes of each split and condition that has any."""
@@ -104,7 +121,8 @@ def plan(recipe: Recipe, gathered: Gathered, earlier: Earlier, workers: Workers,
         dataset.samples,
         len(dataset.problems),
     )
-    notes = place(gathered, duplicate_pairs(fingerprints), recipe, {name: was.split for name, was in placed.items()})
+    relations = relations_of(gathered, fingerprints, recipe)
+    notes = place(gathered, relations, recipe, {name: was.split for name, was in placed.items()})
 
     def drawn(split: Split, purpose: str) -> dict[str, tuple[str, ...]]:
         """The split's images in a seeded order, with their earlier conditions. Those that had some come first."""
@@ -126,12 +144,37 @@ def plan(recipe: Recipe, gathered: Gathered, earlier: Earlier, workers: Workers,
     for problem in dataset.problems[known_problems:]:
         problem.split, problem.sha256 = splits[problem.file], hashes[problem.file]
 
+    name_recordings(samples, relations)
     stems = unique_stems(dataset.samples)
     scenes = [
         scene_of(sample, recipe, origins[sample.name], hashes[sample.name], stem, conditions[sample.name])
         for sample, stem in zip(dataset.samples, stems, strict=True)
     ]
-    return Plan(recipe, dataset, scenes, notes)
+    return plan_of(recipe, dataset, scenes, notes, zip(splits, relations.records, strict=True))
+
+
+def plan_of(
+    recipe: Recipe, dataset: Dataset, scenes: list[Scene], notes: list[str], related: Iterable[tuple[str, SceneRecord]]
+) -> Plan:
+    """Settles how the labels are written, and reports what the formats cannot hold of them.
+
+    `related` has the name and the record of each source image.
+    """
+    written = replace(dataset, samples=[scene.sample for scene in scenes])
+    yolo, folders = YoloWriter.for_dataset(written, recipe.output.yolo_task), mask_folders(written.samples)
+    for sample in written.samples:
+        dataset.problems += [*yolo.losses(sample), *(voc.losses(sample) if recipe.output.voc else ())]
+    notes = [*notes, *yolo.notes("output.yolo_task")]
+    if folders:
+        notes.append(f"Each copy has its mask images in {' and '.join(folders.values())}.")
+    by_name = {scene.sample.name: scene for scene in scenes}
+    records = [
+        replace(record, stem=scene.stem, split=scene.sample.split)
+        if (scene := by_name.get(name))
+        else replace(record, split=None)
+        for name, record in related
+    ]
+    return Plan(recipe, dataset, scenes, notes, records, yolo, folders)
 
 
 def scene_of(
@@ -139,9 +182,10 @@ def scene_of(
 ) -> Scene:
     width, height = fitted_size(sample.width, sample.height, recipe.output.max_size)
     if (width, height) != (sample.width, sample.height):
-        boxes = scaled(sample.boxes, width / sample.width, height / sample.height)
+        boxes = resized(sample.boxes, (sample.width, sample.height), (width, height))
         sample = replace(sample, width=width, height=height, boxes=boxes)
-    return Scene(sample, origin, sha256, stem, conditions)
+    mask_hashes = tuple(path_sha256(Path(mask.path)) for mask in (sample.masks or {}).values())
+    return Scene(sample, origin, sha256, stem, conditions, mask_hashes)
 
 
 def with_depth(planned: Plan, workers: Workers, progress: bool) -> Plan:
@@ -154,8 +198,10 @@ def with_depth(planned: Plan, workers: Workers, progress: bool) -> Plan:
     if not photos:
         return planned
     depth = DepthSource.prepare(recipe.depth, photos, labelled=planned.synthetic, workers=workers, progress=progress)
-    recipe = recipe.model_copy(update={"depth": depth.settings})
-    return Plan(recipe, planned.dataset, planned.scenes, [*planned.notes, *depth.notes], depth)
+    planned = copy(planned)
+    planned.recipe, planned.depth = recipe.model_copy(update={"depth": depth.settings}), depth
+    planned.notes = [*planned.notes, *depth.notes]
+    return planned
 
 
 def _refuse_empty(gathered: Gathered) -> None:

@@ -10,7 +10,7 @@ from weathersyn.builder.earlier import Earlier
 from weathersyn.builder.gathering import gather, main_source
 from weathersyn.builder.planning import plan
 from weathersyn.builder.rendering import weather_seed
-from weathersyn.datasets.boxes import scaled
+from weathersyn.datasets.boxes import resized
 from weathersyn.datasets.images import ImageError, Pixels, file_sha256, fitted_size, load, shrink
 from weathersyn.datasets.layout import is_image
 from weathersyn.datasets.model import Sample
@@ -38,8 +38,12 @@ def preview(
     images: Location | None = None,
     scenes: int = 4,
     seed: int | None = None,
+    overwrite: bool = False,
 ) -> Image.Image:
-    """Show a recipe's synthetic conditions on an image or on some scenes of a dataset, as a test image gets them."""
+    """Show a recipe's synthetic conditions on an image or on some scenes of a dataset, as a test image gets them.
+
+    `overwrite` lets `out` be a picture that weathersyn did not write.
+    """
     recipe = load_recipe(recipe)
     if not recipe.synthetic_conditions:
         raise WeathersynError("the recipe has only real conditions, so there is no weather to show")
@@ -49,9 +53,9 @@ def preview(
         changes |= {"classes": None, "ignore": {}, "filter": Filter(), "group_by": None}
     extra_sources, recipe = recipe.sources, recipe.model_copy(update=changes)
     main = main_source(recipe, source, format, images)
-    dataset = gather(recipe, main).dataset
+    dataset = gather(recipe, main, check_classes=not extra_sources).dataset
     if out is not None:
-        sheets.check_sheet(Path(out), dataset.locations)
+        sheets.check_sheet(Path(out), [dataset], overwrite)
 
     if recipe.depth.horizon == "auto":
         if is_bare or not recipe.depth_conditions:
@@ -95,10 +99,10 @@ def _test_views(recipe: Recipe, samples: list[Sample]) -> list[View | None]:
 
 def _cells(recipe: Recipe, sample: Sample, image: Pixels, view: View | None, classes: list[str]) -> list[Image.Image]:
     outlines = [
-        sheets.Outline(box.key[1:5], _IGNORE_COLOUR, "ignore")
+        sheets.Outline(box.corners, _IGNORE_COLOUR, "ignore")
         if box.ignore
-        else sheets.Outline(box.key[1:5], _COLOURS[classes.index(box.label) % len(_COLOURS)], box.label)
-        for box in scaled(sample.boxes, image.shape[1] / sample.width, image.shape[0] / sample.height)
+        else sheets.Outline(box.corners, _COLOURS[classes.index(box.label) % len(_COLOURS)], box.label)
+        for box in resized(sample.boxes, (sample.width, sample.height), (image.shape[1], image.shape[0]))
     ]
 
     def cell(name: str) -> Image.Image:

@@ -8,9 +8,10 @@ from msgspec.structs import replace
 
 from weathersyn.builder.earlier import Earlier
 from weathersyn.builder.gathering import Gathered
-from weathersyn.builder.planning import Plan, scene_of
+from weathersyn.builder.placing import name_recordings, relations_of
+from weathersyn.builder.planning import Plan, plan_of, scene_of
 from weathersyn.builder.versions import IMAGE_COUNT, built_with
-from weathersyn.datasets.duplicates import survey
+from weathersyn.datasets.fingerprints import survey
 from weathersyn.datasets.manifest import MANIFEST, RECIPE_FILE, manifest_lines
 from weathersyn.datasets.model import left_out
 from weathersyn.datasets.naming import is_safe_stem
@@ -48,14 +49,18 @@ def plan_from(manifest: Path, recipe: Recipe, gathered: Gathered, workers: Worke
         raise WeathersynError(
             f"{manifest} has {lines} images, but its recipe was built with {recipe.built_with[IMAGE_COUNT]}"
         )
-    hashes = [fingerprint.sha256 for fingerprint in survey(dataset, workers, progress)]
+    fingerprints = survey(dataset, workers, progress)
+    relations, hashes = relations_of(gathered, fingerprints, recipe), [one.sha256 for one in fingerprints]
     by_content = dict(zip(hashes, dataset.samples, strict=True))
     by_name = {(sample.name, digest): sample for sample, digest in zip(dataset.samples, hashes, strict=True)}
     found = {name: by_name.get((name, was.sha256)) or by_content.get(was.sha256) for name, was in wanted.items()}
     if not wanted or (missing := [name for name, sample in found.items() if sample is None]):
         what = f"{len(missing):,} of its {len(wanted):,} source images, such as {missing[0]}" if wanted else "images"
         raise WeathersynError(f"{manifest}: the source lacks, or has other bytes for, {what}")
-    scenes, used = [], {sample.name for sample in found.values() if sample}
+    scenes, used = [], {sample.name: name for name, sample in found.items() if sample}
+    for source in dataset.samples:
+        source.split = wanted[used[source.name]].split if source.name in used else None
+    name_recordings(dataset.samples, relations)
     for name, was in wanted.items():
         if not is_safe_stem(was.stem) or not {*was.conditions} <= recipe.conditions.keys():
             raise WeathersynError(f"{manifest}: its lines for {name} do not fit the recipe")
@@ -67,7 +72,10 @@ def plan_from(manifest: Path, recipe: Recipe, gathered: Gathered, workers: Worke
     dataset.problems += [
         left_out(s, "not selected", "is not in the manifest") for s in dataset.samples if s.name not in used
     ]
-    return Plan(recipe, dataset, scenes, ["The images and their splits are those of an earlier build's manifest."])
+    notes = ["The images and their splits are those of an earlier build's manifest."]
+    names = [used.get(sample.name, "") for sample in dataset.samples]
+    related = sorted(index for block in relations.blocks if any(names[i] for i in block) for index in block)
+    return plan_of(recipe, dataset, scenes, notes, [(names[index], relations.records[index]) for index in related])
 
 
 @dataclass(frozen=True)

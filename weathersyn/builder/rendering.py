@@ -13,9 +13,11 @@ from msgspec.structs import replace
 from weathersyn.builder.contrast import Gauge
 from weathersyn.builder.planning import Plan, Scene
 from weathersyn.builder.versions import library_versions
-from weathersyn.datasets.formats import voc, yolo
+from weathersyn.datasets.formats import voc
+from weathersyn.datasets.formats.yolo_writing import YoloWriter
 from weathersyn.datasets.images import Pixels, encode, load, required, shrink
 from weathersyn.datasets.manifest import files_of
+from weathersyn.datasets.masks import mask_bytes, mask_suffix
 from weathersyn.datasets.model import Sample
 from weathersyn.depth.settings import CHOICE_OF_SOURCE
 from weathersyn.depth.source import DepthSource
@@ -30,6 +32,7 @@ from weathersyn.seeds import derive_seed
 
 _SPOTS = np.arange(1, 17) * (5**0.5 - 1) / 2 % 1  # spread evenly, and in step with no row or channel
 _encode = msgspec.json.Encoder(enc_hook=str).encode
+_pack = msgspec.msgpack.Encoder(enc_hook=bytes).encode
 
 
 def weather_seed(recipe_seed: int, sample: Sample, condition: str) -> int:
@@ -43,6 +46,8 @@ class Renderer:
     seed: int
     steps: dict[str, Step]
     classes: list[str]
+    yolo: YoloWriter
+    mask_folders: dict[str, str]
     output: Output
     min_contrast: float
     depth: DepthSource | None
@@ -53,18 +58,13 @@ class Renderer:
     def for_plan(cls, plan: Plan, root: str | None) -> Self:
         recipe, steps = plan.recipe, plan.recipe.synthetic_conditions
         versions = library_versions() | effect_versions(steps.values())
-        return cls(
-            root, recipe.seed, steps, plan.dataset.classes, recipe.output, recipe.min_contrast, plan.depth, versions
-        )
-
-    @cached_property
-    def _ids(self) -> dict[str, int]:
-        return {name: id for id, name in enumerate(self.classes)}
+        labels = plan.dataset.classes, plan.yolo, plan.mask_folders
+        return cls(root, recipe.seed, steps, *labels, recipe.output, recipe.min_contrast, plan.depth, versions)
 
     @cached_property
     def _condition_inputs(self) -> dict[str | None, bytes]:
         """None stands for any real condition."""
-        shared = [self.seed, self.output.model_dump(), library_versions(), self.output.voc and self.classes]
+        shared = [self.seed, self.output.of_images(), library_versions(), self.output.voc and self.classes]
         own = {name: [dump_step(step), effect_versions([step])] for name, step in self.steps.items()}
         return {name: _digest([shared, inputs]) for name, inputs in [*own.items(), (None, None)]}
 
@@ -77,10 +77,15 @@ class Renderer:
     def keys(self, scene: Scene) -> list[str]:
         """For each condition, a hash of all that its files are made from. An image whose key is known is done."""
         sample, least = scene.sample, scene.least_contrast(self.min_contrast)
-        boxes = [(box.key, self._ids.get(box.label)) for box in sample.boxes]
+        boxes = [(box.key, self.yolo.ids.get(box.label)) for box in sample.boxes]
         about = self.output.voc and [sample.attributes, [box.attributes for box in sample.boxes]]
         inputs = _encode([sample.name, scene.sha256, sample.split, scene.stem, boxes, about, float(least)])
         start = blake2b(inputs, digest_size=12)
+        if self.yolo.task != "detect":
+            start.update(_pack([self.yolo.task, self.yolo.kpt_shape, [box.shape for box in sample.boxes]]))
+        if sample.masks:
+            layers = [(self.mask_folders[layer], mask.orientation) for layer, mask in sample.masks.items()]
+            start.update(_encode([layers, scene.mask_hashes]))
         depth = _encode(self.depth.record(scene.photo)) if self.depth and scene.photo else b""
         keys = []
         for condition in scene.conditions:
@@ -112,7 +117,11 @@ class Renderer:
             view = self.depth.view(scene.photo, derive_seed(self.seed, sample.name))
             depth = self.depth.record(scene.photo)
         gauge, spots, lines = Gauge(image, sample.boxes), (_SPOTS * image.size).astype(np.intp), []
-        rows = yolo.label_text(sample, self._ids)
+        rows = self.yolo.label_text(sample)
+        masks = {
+            (self.mask_folders[layer], mask_suffix(mask)): mask_bytes(mask, (sample.width, sample.height))
+            for layer, mask in (sample.masks or {}).items()
+        }
         for condition, key in zip(scene.conditions, self.keys(scene), strict=True):
             seed, weathered, drawn = weather_seed(self.seed, sample, condition), image, list[Drawn]()
             percents, measured = b"", dict[str, object]()
@@ -133,7 +142,7 @@ class Renderer:
                 "seed": str(seed),  # as text, since many JSON readers round such large numbers
                 "parameters": drawn,
                 **measured,
-                **self._write(replace(scene, conditions=(condition,), contrast=percents), weathered, rows),
+                **self._write(replace(scene, conditions=(condition,), contrast=percents), weathered, rows, masks),
                 "source_sha256": scene.sha256,
                 "spots": weathered.take(spots).tobytes().hex(),
                 "key": key,
@@ -141,20 +150,28 @@ class Renderer:
             lines.append(_encode(line) + b"\n")
         return lines
 
-    def _write(self, scene: Scene, pixels: Pixels, rows: bytes) -> dict[str, object]:
-        """The files of a scene with one condition. `rows` are its YOLO labels if no box was erased."""
+    def _write(
+        self, scene: Scene, pixels: Pixels, rows: bytes, masks: dict[tuple[str, str], bytes]
+    ) -> dict[str, object]:
+        """The files of a scene with one condition.
+
+        `rows` are its YOLO labels if no box was erased, and `masks` are given by their folder and suffix.
+        """
         [condition], output = scene.conditions, self.output
         data, labels = encode(pixels, f".{output.format}", output.quality).data, [rows]
         if output.voc or scene.erased(condition, self.min_contrast):
             copy = scene.copy(condition, output.format, self.min_contrast)
-            labels = [yolo.label_text(copy, self._ids), *([voc.label_text(copy, self.classes)] if output.voc else [])]
+            labels = [self.yolo.label_text(copy), *([voc.label_text(copy, self.classes)] if output.voc else [])]
+        labels += masks.values()
+        mask_files = [folder + scene.file(condition, suffix[1:]).removeprefix("images") for folder, suffix in masks]
         if self.root:
-            image_file, *label_files = files_of(scene.file(condition, output.format), output.voc)
+            image_file, *label_files = files_of(scene.file(condition, output.format), output.voc, mask_files)
             write_file(f"{self.root}/{image_file}", data)
             for name, text in zip(label_files, labels, strict=True):
                 write_file(f"{self.root}/{name}", text)
         joined = b"".join(labels)
         return {
+            **({"masks": mask_files} if masks else {}),
             "sha256": sha256(data).hexdigest(),
             "labels_sha256": sha256(joined).hexdigest(),
             "bytes": len(data) + len(joined),

@@ -1,5 +1,6 @@
 """Checking a built dataset: every file against the manifest, the labels against the images, the splits for leaks."""
 
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -12,20 +13,21 @@ from msgspec import Struct
 from weathersyn.builder.checksums import CHECKSUMS, read_checksums
 from weathersyn.builder.ledger import Entry
 from weathersyn.caching import path_sha256
-from weathersyn.datasets.duplicates import Fingerprint, duplicate_pairs, fingerprint
 from weathersyn.datasets.images import ImageError, read_header
 from weathersyn.datasets.manifest import (
     MANIFEST,
     RECIPE_FILE,
     built_root,
     check_readable,
-    files_of,
+    content_folders,
     is_built,
     manifest_lines,
     stored_recipe,
 )
-from weathersyn.datasets.model import Problem, Sample
+from weathersyn.datasets.model import Problem
 from weathersyn.datasets.reading import Location
+from weathersyn.datasets.relations import relate
+from weathersyn.datasets.scene_records import SCENES_FILE, scenes_of_build
 from weathersyn.errors import WeathersynError
 from weathersyn.output import files_below
 from weathersyn.parallel import map_in_order
@@ -68,12 +70,8 @@ class _Coco(Struct):
     categories: list[_Category]
 
 
-@dataclass
-class _Subset:
-    """One split's images in one condition."""
-
-    entries: dict[str, Entry]
-    clear: set[str]
+_Subset = dict[str, Entry]
+"""One split's images in one condition."""
 
 
 def verify(dataset: Location, *, workers: int | None = None, progress: bool = False) -> Verified:
@@ -86,30 +84,27 @@ def verify(dataset: Location, *, workers: int | None = None, progress: bool = Fa
     subsets: dict[tuple[str, str], _Subset] = {}
     faults, sides = list(_check_sums(root)), _Sides()
     for line in manifest_lines(root / MANIFEST):
-        subset = subsets.setdefault((line.split, line.condition), _Subset({}, set()))
+        subset = subsets.setdefault((line.split, line.condition), {})
         if (
             line.image.split("/")[:-1] != ["images", line.split, line.condition]
             or ".." in line.image.split("/")
-            or line.image in subset.entries
+            or line.image in subset
         ):
             faults.append(Problem("manifest", f"is listed twice, or not in the folder of {line.split}", line.image))
             continue
-        subset.entries[line.image] = Entry(line.image, line.sha256, labels_sha256=line.labels_sha256)
-        # Weather hides what an image shows, and makes different scenes alike.
-        if not line.parameters:
-            subset.clear.add(line.image)
+        subset[line.image] = Entry(line.image, line.sha256, labels_sha256=line.labels_sha256, masks=line.masks)
         faults += sides.add(f"the source image {line.source_sha256[:16]}", line.split, line.image)
-    listed = {name for subset in subsets.values() for image in subset.entries for name in files_of(image, with_voc)}
+    listed = {name for subset in subsets.values() for entry in subset.values() for name in entry.files(with_voc)}
     found = (
         name
-        for kind in ("images", "labels", "voc")
+        for kind in (folder.name for folder in content_folders(root) if folder.name != "annotations")
         for name in files_below(root, kind)
         if name.count("/") > 1 or kind != "voc"
     )
     faults += [Problem("unlisted file", "is not in the manifest", name) for name in found if name not in listed]
     del listed
 
-    prints: list[tuple[str, str, Fingerprint]] = []
+    has_boxes_first = _has_boxes_first(root)
     for (split, condition), subset in subsets.items():
         name = f"annotations/{split}_{condition}.json"
         try:
@@ -118,26 +113,44 @@ def verify(dataset: Location, *, workers: int | None = None, progress: bool = Fa
             faults.append(Problem("annotations", f"cannot be read: {getattr(error, 'strerror', error)}", name))
             continue
         faults += _check_configs(root, [category.name for category in coco.categories], split, condition)
-        for image in sorted(subset.entries.keys() ^ {picture.file_name for picture in coco.images}):
+        for image in sorted(subset.keys() ^ {picture.file_name for picture in coco.images}):
             faults.append(Problem("annotations", f"is in only one of the manifest and {name}", image))
         boxes: dict[int, list[_Annotation]] = {picture.id: [] for picture in coco.images}
         for annotation in coco.annotations:
             boxes.setdefault(annotation.image_id, []).append(annotation)
-        pictures = [picture for picture in coco.images if picture.file_name in subset.entries]
-        check = partial(_check_image, root, with_voc, subset, boxes)
+        pictures = [picture for picture in coco.images if picture.file_name in subset]
+        check = partial(_check_image, root, with_voc, has_boxes_first, subset, boxes)
         results = map_in_order(check, pictures, workers=workers, progress=f"{split} {condition}" if progress else None)
-        for picture, (own, print_) in zip(pictures, results, strict=True):
+        for picture, own in zip(pictures, results, strict=True):
             faults += [
                 *own,
                 *(sides.add(f"the sequence {picture.group}", split, picture.file_name) if picture.group else ()),
             ]
-            prints += [(picture.file_name, split, print_)] if print_ else []
-    for first, second in sorted(duplicate_pairs([print_ for _, _, print_ in prints])):
-        (image, split, _), (other, other_split, _) = prints[first], prints[second]
-        if split != other_split:
-            faults.append(Problem("leak", f"is in {split}, but shows the same as {other} in {other_split}", image))
-    images = sum(len(subset.entries) for subset in subsets.values())
+    # What a build recorded of its scenes holds only for the images that it wrote.
+    is_altered = any(
+        f.file in (MANIFEST, SCENES_FILE) or f.file.startswith("images/") for f in faults if f.kind != "unlisted file"
+    )
+    faults += _leaks(root, from_images=is_altered)
+    images = sum(len(subset) for subset in subsets.values())
     return Verified(images, faults if images else [*faults, Problem("manifest", "lists no image", MANIFEST)])
+
+
+def _leaks(root: Path, from_images: bool) -> Iterator[Problem]:
+    records = scenes_of_build(root, from_images)
+    relations = relate(records)
+    for image, other in relations.leaks([record.split for record in records]).items():
+        one, kept = records[image], records[other]
+        if one.sha256 != kept.sha256:  # which the manifest has shown already
+            message = f"is in {one.split}, but {relations.how(image, other)} {kept.name} in {kept.split}"
+            yield Problem("leak", message, one.name)
+
+
+def _has_boxes_first(root: Path) -> bool:
+    """Whether its YOLO rows begin with a box. Those for segmentation and oriented boxes hold only corners."""
+    try:
+        return read_yaml(root / "data.yaml").get("task") not in ("segment", "obb")
+    except (WeathersynError, OSError, AttributeError):  # which is reported as a fault of the configuration
+        return True
 
 
 class _Sides:
@@ -186,56 +199,54 @@ def _check_configs(root: Path, classes: list[str], split: str, condition: str) -
 
 
 def _check_image(
-    root: Path, with_voc: bool, subset: _Subset, boxes: dict[int, list[_Annotation]], picture: _Picture
-) -> tuple[list[Problem], Fingerprint | None]:
-    entry, faults = subset.entries[picture.file_name], []
-    names = files_of(entry.image, with_voc)
+    root: Path,
+    with_voc: bool,
+    has_boxes_first: bool,
+    subset: _Subset,
+    boxes: dict[int, list[_Annotation]],
+    picture: _Picture,
+) -> list[Problem]:
+    entry, faults = subset[picture.file_name], []
+    names = entry.files(with_voc)
     try:
         data, *labels = ((root / name).read_bytes() for name in names)
     except OSError as error:
-        return [Problem("missing file", str(error.strerror), Path(error.filename).relative_to(root).as_posix())], None
+        return [Problem("missing file", str(error.strerror), os.path.relpath(error.filename, root))]
     if sha256(data).hexdigest() != entry.sha256:
         faults.append(Problem("changed file", "has another hash than the manifest gives", entry.image))
     if entry.labels_sha256 not in ("", sha256(b"".join(labels)).hexdigest()):
         faults.append(Problem("changed file", "has another hash than the manifest gives", " or ".join(names[1:])))
-    path = f"{root}/{entry.image}"
     try:
-        if read_header(path)[:2] != (picture.width, picture.height):
+        if read_header(f"{root}/{entry.image}")[:2] != (picture.width, picture.height):
             faults.append(Problem("labels", f"is not {picture.width}x{picture.height}, as its labels say", entry.image))
     except ImageError as error:
-        return [*faults, Problem("unreadable image", str(error), entry.image)], None
-    if wrong := _check_rows(labels[0], picture, boxes[picture.id]):
+        return [*faults, Problem("unreadable image", str(error), entry.image)]
+    if wrong := _check_rows(labels[0], has_boxes_first, picture, boxes[picture.id]):
         faults.append(Problem("labels", wrong, names[1]))
-    print_ = (
-        fingerprint(Sample(entry.image, path, picture.width, picture.height, []))
-        if entry.image in subset.clear
-        else None
-    )
-    if isinstance(print_, str):
-        return [*faults, Problem("unreadable image", print_, entry.image)], None
-    return faults, print_
+    return faults
 
 
-def _check_rows(text: bytes, picture: _Picture, boxes: list[_Annotation]) -> str | None:
+def _check_rows(text: bytes, has_boxes_first: bool, picture: _Picture, boxes: list[_Annotation]) -> str | None:
     try:
         rows = [tuple(map(float, row.split())) for row in text.splitlines()]
     except ValueError:
         return "holds something other than numbers"
     objects = [box for box in boxes if not box.iscrowd]
-    if len(rows) != len(objects) or any(len(row) != 5 for row in rows):
+    if len(rows) != len(objects) or any(len(row) < 5 for row in rows):
         return f"does not have the {len(objects)} boxes of the COCO annotations"
-    for (label, x, y, width, height), box in zip(rows, objects, strict=True):
+    for (label, *values), box in zip(rows, objects, strict=True):
         left, top, across, down = box.bbox
         if min(left, top, picture.width - left - across, picture.height - top - down) < -_TOLERANCE_PX:
             return "has a box outside the image"
-        given = (
-            (x - width / 2) * picture.width,
-            (y - height / 2) * picture.height,
-            width * picture.width,
-            height * picture.height,
-        )
-        if label != box.category_id - 1 or not all(
-            abs(a - b) <= _TOLERANCE_PX for a, b in zip(given, box.bbox, strict=True)
-        ):
+        if label != box.category_id - 1:
             return "has another box than the COCO annotations"
+        if has_boxes_first:
+            x, y, width, height = (
+                value * side for value, side in zip(values, (picture.width, picture.height) * 2, strict=False)
+            )
+            given = x - width / 2, y - height / 2, width, height
+            if not all(abs(a - b) <= _TOLERANCE_PX for a, b in zip(given, box.bbox, strict=True)):
+                return "has another box than the COCO annotations"
+        elif len(values) % 2 or not all(0 <= value <= 1 for value in values):
+            return "has an outline that is not made of points in the image"
     return None

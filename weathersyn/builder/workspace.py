@@ -13,7 +13,7 @@ from weathersyn.builder.checksums import has_sound_manifest
 from weathersyn.builder.ledger import Ledger, decode_entry
 from weathersyn.builder.planning import Plan, Scene
 from weathersyn.builder.rendering import Renderer
-from weathersyn.datasets.manifest import MANIFEST, files_of
+from weathersyn.datasets.manifest import MANIFEST
 from weathersyn.errors import WeathersynError
 from weathersyn.output import STAGING, commit, discard_staged, drafting, files_below, own_files, remove_empty_folders
 
@@ -46,8 +46,11 @@ class Workspace:
             Ledger(out / MANIFEST, out, self._with_voc),
             Ledger(_journal(out), staged, self._with_voc),
         )
-        if has_sound_manifest(out):
-            self._kept.load()
+        self._kept.load()
+        self.doubted = self._kept.others
+        """The earlier build's images that are not as its manifest says."""
+        if not has_sound_manifest(out):
+            self._kept.offsets = {}
         self._staged.load()
         self.jobs = self._lacking() if self._kept.offsets or self._staged.offsets else plan.scenes
         """The scenes that lack an image, each with only those conditions."""
@@ -91,7 +94,7 @@ class Workspace:
             os.unlink(f"{folder}/{name}")
         remove_empty_folders(folder)
         for split, condition, _ in self._plan.subsets():
-            for kind in ("images", "labels", *["voc"] * self._with_voc):
+            for kind in self._plan.folders:
                 (folder / kind / split / condition).mkdir(parents=True, exist_ok=True)
         self._rewrite_journal()
 
@@ -131,7 +134,7 @@ class Workspace:
                     files[ledger].seek(ledger.offsets.pop(key))
                     entry = decode_entry(text := files[ledger].readline())
                     if ledger is self._kept:
-                        self._kept_files += files_of(entry.image, self._with_voc)
+                        self._kept_files += entry.files(self._with_voc)
                     elif not ledger.is_whole(entry, by_size=True):  # a worker that was given up on may have come back
                         raise WeathersynError(f"{entry.image} changed after it was written. Run the same command again")
                     manifest.write(text)
@@ -148,4 +151,6 @@ class Workspace:
         return self.folder
 
     def commit(self) -> None:
+        for name in self._plan.mask_folders.values():  # which some splits may have no use for
+            remove_empty_folders(self.folder / name)
         commit(self.folder, self._out, kind=KIND, kept=self._kept_files)

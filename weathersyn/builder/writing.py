@@ -7,10 +7,12 @@ from weathersyn.builder.card import CARD, Count, dataset_card, users_part
 from weathersyn.builder.checksums import CHECKSUMS, write_checksums
 from weathersyn.builder.planning import Plan
 from weathersyn.builder.versions import IMAGE_COUNT, built_with
-from weathersyn.datasets.formats import voc, yolo
+from weathersyn.datasets.formats import voc
 from weathersyn.datasets.formats.coco_writing import CocoWriter
+from weathersyn.datasets.formats.yolo_writing import split_folders
 from weathersyn.datasets.manifest import MANIFEST, RECIPE_FILE
 from weathersyn.datasets.problems import PROBLEMS_FILE, write_problems
+from weathersyn.datasets.scene_records import SCENES_FILE, write_scenes
 from weathersyn.depth.settings import CHOICE_OF_SOURCE
 from weathersyn.effects.versions import raised_versions
 from weathersyn.recipe.steps import dump_step
@@ -26,6 +28,7 @@ def write_descriptions(root: Path, plan: Plan, counts: list[Count], earlier_card
     resolved = plan.recipe.model_copy(update={"built_with": record}).model_dump(mode="json")
     (root / RECIPE_FILE).write_text(format_yaml(resolved), "utf-8")
     write_problems(root, plan.dataset.problems)
+    write_scenes(root, plan.records)
     write_checksums(root)
     # Last, and without a checksum, since users add their credits to it.
     (root / CARD).write_bytes(dataset_card(plan, counts).encode() + users_part(earlier_card))
@@ -33,8 +36,8 @@ def write_descriptions(root: Path, plan: Plan, counts: list[Count], earlier_card
 
 def top_entries(plan: Plan) -> list[str]:
     configs = [f"data_{condition}.yaml" for split, condition, _ in plan.subsets() if split == "test"]
-    folders = ["images", "labels", "annotations", *["voc"] * plan.recipe.output.voc]
-    return [*folders, *configs, "data.yaml", MANIFEST, RECIPE_FILE, PROBLEMS_FILE, CHECKSUMS, CARD]
+    described = "data.yaml", MANIFEST, RECIPE_FILE, PROBLEMS_FILE, SCENES_FILE, CHECKSUMS, CARD
+    return [*plan.folders, "annotations", *configs, *described]
 
 
 def write_annotations(root: Path, plan: Plan) -> None:
@@ -45,7 +48,7 @@ def write_annotations(root: Path, plan: Plan) -> None:
         plan.recipe.min_contrast,
     )
     folder.mkdir()
-    writer = CocoWriter(classes, _first_image_id(plan))
+    writer = CocoWriter(classes, _first_image_id(plan), plan.dataset.metadata)
     # Test comes first, so that its ids, which saved predictions refer to, do not depend on the other splits.
     for split, subsets in groupby(sorted(plan.subsets(), key=lambda subset: subset[0] != "test"), lambda s: s[0]):
         with writer.opened(folder / f"{split}.json") as whole:
@@ -58,7 +61,7 @@ def write_annotations(root: Path, plan: Plan) -> None:
 
 def _first_image_id(plan: Plan) -> int:
     """Other test images get other ids, so that predictions which were saved for an earlier build are refused."""
-    settings = plan.recipe.model_dump(mode="json", include={"seed", "output"})
+    settings = {"seed": plan.recipe.seed, "output": plan.recipe.output.of_images()}
     steps = [dump_step(step) for step in plan.recipe.synthetic_conditions.values()]
     steps += filter(None, [raised_versions(plan.recipe.synthetic_conditions.values())])
     scenes = (f"{scene.sha256}{scene.conditions}" for scene in plan.scenes if scene.sample.split == "test")
@@ -76,11 +79,11 @@ def _test_depth(plan: Plan) -> list[str]:
 
 def write_data_files(root: Path, plan: Plan) -> None:
     subsets = list(plan.subsets())
-    folders = yolo.split_folders(root, [split for split, _, _ in subsets])
-    yolo.write_config(root / "data.yaml", plan.dataset.classes, folders)
+    folders = split_folders(root, [split for split, _, _ in subsets])
+    plan.yolo.write_config(root / "data.yaml", folders)
     for split, condition, _ in subsets:
         if split == "test":
             tested = f"images/test/{condition}"
             heading = f"# Not for training: val and test both name the test images of '{condition}', for `yolo val`.\n"
             config = {**folders, "val": tested, "test": tested}
-            yolo.write_config(root / f"data_{condition}.yaml", plan.dataset.classes, config, heading)
+            plan.yolo.write_config(root / f"data_{condition}.yaml", config, heading)

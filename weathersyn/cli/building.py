@@ -9,7 +9,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 import weathersyn
-from weathersyn.cli.options import Format, Images, Overrides, RecipeName, Seed, Workers
+from weathersyn.cli.options import Format, Images, Overrides, Overwrite, RecipeName, Seed, Workers
 from weathersyn.cli.printing import plain, print_built, print_results, print_table
 from weathersyn.errors import WeathersynError
 
@@ -52,10 +52,13 @@ def preview(
     overrides: Overrides = None,
     format: Format = None,
     images: Images = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Draw a contact sheet of a recipe's conditions, with the boxes."""
     loaded = weathersyn.load_recipe(recipe, overrides or ())
-    weathersyn.preview(loaded, source, out=out, format=format, images=images, scenes=scenes, seed=seed)
+    weathersyn.preview(
+        loaded, source, out=out, format=format, images=images, scenes=scenes, seed=seed, overwrite=overwrite
+    )
     print(f"Wrote {out}.")
 
 
@@ -79,6 +82,7 @@ def build(
     overrides: Overrides = None,
     format: Format = None,
     images: Images = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Build a weathered dataset, with a test subset for each condition. The same command resumes it."""
     start = perf_counter()
@@ -95,6 +99,7 @@ def build(
             scheduler=scheduler,
             from_manifest=from_manifest,
             dry_run=dry_run,
+            overwrite=overwrite,
             progress=True,
         )
     except KeyboardInterrupt:
@@ -115,6 +120,6 @@ def verify(dataset: Annotated[Path, Argument(help="A built dataset.")], workers:
         print(plain(fault))
     if faults:
         raise WeathersynError(
-            f"{dataset} has {len(faults):,} fault(s). Delete the files that changed, and build into it again"
+            f"{dataset} has {len(faults):,} fault(s). Building into it again mends them; --overwrite discards edits too"
         )
     print(f"All {verified.images:,} images and their labels are as built, and no scene is in two splits.")

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 import weathersyn
-from weathersyn.cli.options import Format, Images, Workers
+from weathersyn.cli.options import Format, Images, Overwrite, Workers
 from weathersyn.cli.printing import plain, print_problem_summary, print_table
 
 if TYPE_CHECKING:
@@ -49,6 +49,12 @@ def _print_inspection(found: "Inspection", shown: int | None) -> None:
     print(f"Splits: {listing(found.splits)}\nBoxes: {found.boxes:,}, and {found.ignored:,} ignore regions")
     if found.box_heights:
         print(f"Box sizes: {listing(found.box_sizes)}\nBox heights in pixels: {listing(found.box_heights)}")
+    if found.shapes:
+        print(f"Other labels: {listing(found.shapes)}")
+    if found.recordings:
+        first, last, _ = max(found.recordings, key=lambda recording: recording[2])
+        frames = sum(length for _, _, length in found.recordings)
+        print(plain(f"Recordings: {len(found.recordings):,}, with {frames:,} frames, such as {first} to {last}"))
     for name, values in found.attributes.items():
         print(f"Attribute {plain(name)}: {listing(values)}")
     print()
@@ -68,6 +74,10 @@ def convert(
     to: Annotated[str, Option(metavar="coco|yolo|voc", help="The format to write.")],
     labels_only: Annotated[bool, Option("--labels-only", help="Do not copy the images.")] = False,
     keep_difficult: Annotated[bool, Option("--keep-difficult", help="Write difficult boxes as YOLO objects.")] = False,
+    yolo_task: Annotated[
+        str | None, Option(metavar="detect|segment|pose|obb", help="By default the one that keeps the most shapes.")
+    ] = None,
+    overwrite: Overwrite = False,
     format: Format = None,
     images: Images = None,
     frame_step: FrameStep = 1,
@@ -85,8 +95,10 @@ def convert(
         frame_step=frame_step,
         labels_only=labels_only,
         keep_difficult=keep_difficult,
+        yolo_task=yolo_task,
+        overwrite=overwrite,
         workers=workers,
         progress=True,
     )
     print_problem_summary(done.problems, out / PROBLEMS_FILE)
-    print(f"Wrote {done.boxes:,} boxes of {done.images:,} images to {out}.")
+    print(*map(plain, done.notes), f"Wrote {done.boxes:,} boxes of {done.images:,} images to {out}.", sep="\n")

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 import weathersyn
-from weathersyn.cli.options import key_values
+from weathersyn.cli.options import Overwrite, key_values
 
 
 def train(
@@ -59,6 +59,7 @@ def export(
     out: Annotated[Path | None, Option(help="The .onnx file. Beside the checkpoint by default.")] = None,
     imgsz: Annotated[int | None, Option(help="The training size by default.")] = None,
     batch: Annotated[int, Option(min=1)] = 1,
+    overwrite: Overwrite = False,
 ) -> None:
     """Export a trained detector to ONNX."""
-    print(f"Wrote {weathersyn.export(checkpoint, out, imgsz=imgsz, batch=batch)}.")
+    print(f"Wrote {weathersyn.export(checkpoint, out, imgsz=imgsz, batch=batch, overwrite=overwrite)}.")

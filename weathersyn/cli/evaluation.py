@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 import weathersyn
 from weathersyn.cli.options import (
+    AllowLeaks,
     Classes,
     ClassMap,
     Device,
@@ -16,6 +17,7 @@ from weathersyn.cli.options import (
     Models,
     NoCache,
     Overrides,
+    Overwrite,
     RecipeName,
     listed,
 )
@@ -39,6 +41,7 @@ def evaluate(
     no_cache: NoCache = False,
     resamples: Annotated[int, Option(min=1, max=100_000, help="For the intervals.")] = 1000,
     explain: Annotated[bool, Option("--explain", help="Add EigenCAM's heat maps to the report.")] = False,
+    allow_leaks: AllowLeaks = False,
 ) -> None:
     """Score detectors in each weather, with intervals and a report."""
     results = weathersyn.evaluate(
@@ -54,6 +57,7 @@ def evaluate(
         cache=not no_cache,
         resamples=resamples,
         explain=explain,
+        allow_leaks=allow_leaks,
         progress=True,
     )
     print_heat(results)
@@ -80,11 +84,20 @@ def run(
     overrides: Overrides = None,
     format: Format = None,
     images: Images = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Build, train, evaluate and report, from one recipe."""
     loaded = weathersyn.load_recipe(recipe, overrides or ())
     study = weathersyn.run(
-        loaded, source, out=out, format=format, images=images, only=only or (), device=device, progress=True
+        loaded,
+        source,
+        out=out,
+        format=format,
+        images=images,
+        only=only or (),
+        device=device,
+        overwrite=overwrite,
+        progress=True,
     )
     if study.built:
         print_built(study.built)

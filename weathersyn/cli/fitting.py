@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 import weathersyn
-from weathersyn.cli.options import Format, Images
+from weathersyn.cli.options import Format, Images, Overwrite
 from weathersyn.cli.printing import print_table
 
 
@@ -21,6 +21,7 @@ def fit(
     seed: int = 0,
     format: Format = None,
     images: Images = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Write a recipe whose weather looks like your own photos."""
     fitted = weathersyn.fit(
@@ -32,6 +33,7 @@ def fit(
         format=format,
         images=images,
         seed=seed,
+        overwrite=overwrite,
         progress=True,
     )
     print_table(

@@ -59,7 +59,7 @@ def print_built(built: "Built", seconds: float | None = None) -> None:
             for row in built.counts
         ),
     )
-    print(plain(f"Classes: {', '.join(built.counts[0].boxes) or 'none'}"), *built.notes, sep="\n")
+    print(plain(f"Classes: {', '.join(built.counts[0].boxes) or 'none'}"), *map(plain, built.notes), sep="\n")
     if built.removed:
         print(f"{built.removed:,} images of the earlier build {'would be' if built.forecast else 'were'} deleted.")
     if expected := built.forecast:

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 import weathersyn
-from weathersyn.cli.options import Classes, ClassMap, Device, Imgsz, Models, NoCache, key_values, listed
+from weathersyn.cli.options import AllowLeaks, Classes, ClassMap, Device, Imgsz, Models, NoCache, key_values, listed
 from weathersyn.cli.printing import plain, print_table
 from weathersyn.errors import WeathersynError
 
@@ -28,6 +28,7 @@ def sweep(
     imgsz: Imgsz = None,
     device: Device = None,
     no_cache: NoCache = False,
+    allow_leaks: AllowLeaks = False,
     seed: int = 0,
 ) -> None:
     """Plot accuracy as one weather gets worse, and name each detector's breaking point."""
@@ -50,6 +51,7 @@ def sweep(
         imgsz=imgsz,
         device=device,
         cache=not no_cache,
+        allow_leaks=allow_leaks,
         seed=seed,
         progress=True,
     )

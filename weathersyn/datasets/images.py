@@ -47,29 +47,39 @@ class Header(NamedTuple):
     orientation: int
     """EXIF's code: 1 is upright, and 5 to 8 swap width and height."""
     plain: bool
+    turn: int
+    """The file's own code, which differs from `orientation` where the decoder applies it."""
+
+
+def open_image(file: BinaryIO) -> ImageFile.ImageFile:
+    """Reads only the header."""
+    reader = _HEADER_READERS.get(file.read(2))
+    if reader is None:
+        raise ImageError("not a JPEG, PNG, WebP, BMP or TIFF image; convert it to one of those")
+    file.seek(0)
+    return reader(file)
 
 
 def read_header(path: str) -> Header:
     try:
         with open(path, "rb") as file:
-            reader = _HEADER_READERS.get(file.peek(2)[:2])
-            image = reader(file) if reader else None
+            image = open_image(file)
             # Without a sign of EXIF, Pillow would decode a whole PNG in search of it.
-            has_exif = image and (image.format == "TIFF" or "exif" in image.info)
-            orientation = image.getexif().get(_EXIF_ORIENTATION, 1) if image and has_exif else 1
+            has_exif = image.format == "TIFF" or "exif" in image.info
+            orientation = image.getexif().get(_EXIF_ORIENTATION, 1) if has_exif else 1
+    except ImageError:
+        raise
     except (OSError, ValueError, SyntaxError, struct.error) as error:
         raise ImageError(f"cannot be read: {getattr(error, 'strerror', None) or error}") from None
-    if image is None:
-        raise ImageError("not a JPEG, PNG, WebP, BMP or TIFF image")
     width, height = image.size
     if width * height > MAX_PIXELS:
         raise ImageError(f"has more than the limit of {MAX_PIXELS // 10**6} million pixels")
-    if image.format == "TIFF" or orientation not in range(1, 9):  # both libraries turn a TIFF upright themselves
-        orientation = 1
+    turn = int(orientation) if orientation in range(1, 9) else 1
+    orientation = 1 if image.format == "TIFF" else turn  # both libraries turn a TIFF upright themselves
     if orientation >= 5:
         width, height = height, width
     usual = path.lower().endswith(_USUAL_SUFFIXES.get(str(image.format), ())) and image.mode in ("RGB", "L")
-    return Header(width, height, orientation, plain=usual and orientation == 1)
+    return Header(width, height, orientation, usual and orientation == 1, turn)
 
 
 def read_bytes(path: str) -> Pixels:
@@ -104,11 +114,11 @@ def file_sha256(sample: Sample) -> str:
         return sha256(read_bytes(str(sample.path)).data).hexdigest()
 
 
-def decode_small(data: Pixels, sample: Sample, at_least: int) -> tuple[Pixels, int]:
-    """A grey copy and the factor by which it is reduced. For a JPEG this skips most of the decoding."""
+def decode_small(data: Pixels, sample: Sample, at_least: int) -> Pixels:
+    """A grey copy whose shorter side is `at_least` long, if the image's is. For a JPEG this skips most of the work."""
     is_jpeg = bytes(data[:2]) == b"\xff\xd8"  # OpenCV reduces other formats by sampling, which aliases
     factor = next(f for f in _REDUCED_GREY if f == 1 or (is_jpeg and min(sample.width, sample.height) >= f * at_least))
-    return decode(data, _REDUCED_GREY[factor], sample.orientation), factor
+    return decode(data, _REDUCED_GREY[factor], sample.orientation)
 
 
 def decode(data: Pixels, flags: int, orientation: int) -> Pixels:

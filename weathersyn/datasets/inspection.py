@@ -1,17 +1,19 @@
 """What a dataset holds, and what is wrong with it."""
 
 from collections import Counter
+from itertools import zip_longest
 
 import numpy as np
 from msgspec import Struct
 
 from weathersyn import notebook
 from weathersyn.datasets.boxes import drop_repeats
-from weathersyn.datasets.duplicates import duplicate_pairs, survey
+from weathersyn.datasets.fingerprints import survey
 from weathersyn.datasets.model import Dataset, Problem
 from weathersyn.datasets.problems import by_kind
 from weathersyn.datasets.reading import Location, read_dataset
-from weathersyn.datasets.splitting import families
+from weathersyn.datasets.relations import components, relate
+from weathersyn.datasets.scene_records import record_of
 from weathersyn.splits import SPLITS
 
 _FOUND_BUT_UNUSABLE = ("unreadable image", "bad labels", "wrong size")
@@ -35,6 +37,10 @@ class Inspection(Struct):
     attributes: dict[str, dict[str, int]]
     """For each attribute of the images, its commonest values."""
     problems: list[Problem]
+    shapes: dict[str, int]
+    """The labels other than boxes, by kind."""
+    recordings: list[tuple[str, str, int]]
+    """The first and last image and the length of each run of video frames that names and content show."""
 
     def _repr_html_(self) -> str:
         summary = (
@@ -67,7 +73,8 @@ def inspect(
     splits = Counter(sample.split for sample in data.samples)
     attributes = _attribute_values(data)
     drop_repeats(data)
-    _report_related(data, decode=not quick and data.samples[0].path is not None, workers=workers, progress=progress)
+    shapes = _shape_counts(data)
+    recordings = _report_related(data, not quick and data.samples[0].path is not None, workers, progress)
     return Inspection(
         format=data.format,
         images=found,
@@ -80,6 +87,8 @@ def inspect(
         box_heights=dict(zip(("min", "p5", "median", "p95", "max"), percentiles, strict=False)),
         attributes=attributes,
         problems=data.problems,
+        shapes=shapes,
+        recordings=recordings,
     )
 
 
@@ -91,23 +100,39 @@ def _attribute_values(data: Dataset) -> dict[str, dict[str, int]]:
     return {key: dict(counts.most_common(_LISTED_VALUES)) for key, counts in values.items()}
 
 
-def _report_related(data: Dataset, decode: bool, workers: int | None, progress: bool) -> None:
+def _shape_counts(data: Dataset) -> dict[str, int]:
+    shapes = [box.shape for sample in data.samples for box in sample.boxes if box.shape]
+    counts = {
+        "polygons": sum(bool(shape.polygons) and not shape.is_oriented for shape in shapes),
+        "oriented boxes": sum(shape.is_oriented for shape in shapes),
+        "RLE masks": sum(shape.rle is not None for shape in shapes),
+        "keypoint sets": sum(shape.has_keypoints for shape in shapes),
+        "mask images": sum(len(sample.masks or ()) for sample in data.samples),
+    }
+    return {name: count for name, count in counts.items() if count}
+
+
+def _report_related(data: Dataset, decode: bool, workers: int | None, progress: bool) -> list[tuple[str, str, int]]:
+    """Adds the duplicates and the leaks to the dataset's problems, and returns the recordings."""
     fingerprints = survey(data, workers, progress) if decode else []
-    hashes = {sample.name: print_.sha256 for sample, print_ in zip(data.samples, fingerprints, strict=False)}
-    copies = families(data.samples, duplicate_pairs(fingerprints), by_group=False)
-    for relation, related in (("picture", copies), ("group", families(data.samples))):
-        for family in (family for family in related if len(family) > 1):
-            keeper = max(family, key=lambda sample: (None, *SPLITS).index(sample.split))
-            for sample in family:
-                crosses = sample.split != keeper.split and sample.split is not None
-                if relation == "group":
-                    kind, what = "leak", f"belongs to {sample.group}, as does"
-                elif hashes[sample.name] == hashes[keeper.name]:
-                    kind, what = "duplicate", "is a duplicate of"
-                else:
-                    kind, what = "near-duplicate", "is a near-duplicate of"
-                if crosses:
-                    message = f"is in {sample.split} and {what} {keeper.name} in {keeper.split}"
-                    data.problems.append(Problem("leak", message, sample.name))
-                elif sample is not keeper and kind != "leak":
-                    data.problems.append(Problem(kind, f"{what} {keeper.name}", sample.name))
+    samples = data.samples
+    relations = relate([record_of(*pair) for pair in zip_longest(samples, fingerprints)])
+    leaks = relations.leaks([sample.split for sample in samples])
+    alike = {frozenset(pair) for pair in relations.copies} if leaks else set()
+    for image, other in leaks.items():
+        one, kept, how = samples[image], samples[other], relations.how(image, other)
+        if {image, other} in alike and fingerprints[image].sha256 != fingerprints[other].sha256:
+            how = "is a near-duplicate of"
+        message = f"is in {one.split} and {how} {kept.name} in {kept.split}"
+        data.problems.append(Problem("leak", message, one.name))
+    frames = {image for recording in relations.recordings for image in recording.frames}
+    for copies in components(len(samples), relations.copies):
+        keeper = max(copies, key=lambda image: (None, *SPLITS).index(samples[image].split))
+        for image in copies:
+            if image != keeper and image not in leaks:
+                kind = "duplicate" if fingerprints[image].sha256 == fingerprints[keeper].sha256 else "near-duplicate"
+                if kind == "duplicate" or len(copies) == 2 or not {image, keeper} <= frames:
+                    data.problems.append(Problem(kind, f"is a {kind} of {samples[keeper].name}", samples[image].name))
+    return [
+        (samples[one.frames[0]].name, samples[one.frames[-1]].name, len(one.frames)) for one in relations.recordings
+    ]

@@ -10,10 +10,16 @@ from weathersyn.output import STATE_FOLDER
 from weathersyn.splits import Split
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".jfif", ".png", ".webp", ".bmp", ".tif", ".tiff")
+UNDECODABLE_SUFFIXES = tuple(
+    f".{suffix}"
+    for suffix in "avif heic heif jxl jp2 gif mpo ppm pgm pnm exr hdr tga psd dcm dng cr2 cr3 nef arw raf orf".split()  # noqa: SIM905
+)
+"""Images all the same, so that they are reported and not passed over."""
+_ANY_IMAGE_SUFFIX = IMAGE_SUFFIXES + UNDECODABLE_SUFFIXES
 
 IMAGE_FOLDER = re.compile(r"(jpeg)?images?|imgs?|image_2|pictures|photos|frames|leftimg8bit", re.I)
 LABEL_FOLDER = re.compile(
-    r"labels?|label_2|ann?otations?(_xml)?|anns?|xmls?|ground_?truth|gt|gtbboxcitypersons"
+    r"labels?|label_2|labeltxt(-v[\d.]+)?|ann?otations?(_xml)?|anns?|xmls?|ground_?truth|gt|gtbboxcitypersons"
     r"|.*_pascal_voc|.*_yolo_darknet|detrac-.*-annotations-xml.*",
     re.I,
 )
@@ -43,7 +49,7 @@ def list_files(root: Path, *, skip_results: bool = False) -> list[str]:
 
 
 def is_image(name: str) -> bool:
-    return name.lower().endswith(IMAGE_SUFFIXES)
+    return name.lower().endswith(_ANY_IMAGE_SUFFIX)
 
 
 def folder_of(name: str) -> str:

@@ -1,6 +1,6 @@
 """Reading a built dataset's manifest."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ FORMAT_VERSION = 1
 """Of the recipe and the built dataset."""
 MANIFEST = "manifest.jsonl"
 RECIPE_FILE = "recipe.yaml"
+MARK_LENGTH = 16
 
 
 class Provenance(msgspec.Struct, gc=False):
@@ -37,6 +38,7 @@ class Provenance(msgspec.Struct, gc=False):
     """Of the image and its label files together."""
     spots: str = ""
     """A few of its pixel values in hexadecimal, to tell how close another build has come without the image."""
+    masks: tuple[str, ...] = ()
 
     @property
     def sample_name(self) -> str:
@@ -44,10 +46,20 @@ class Provenance(msgspec.Struct, gc=False):
         return f"{self.source_name}:/{self.source}" if self.source_name else self.source
 
 
-def files_of(image: str, with_voc: bool) -> list[str]:
+def files_of(image: str, with_voc: bool, masks: Iterable[str] = ()) -> list[str]:
     """An image of a built dataset, and then its label files."""
     place = image.removeprefix("images/").rpartition(".")[0]
-    return [image, f"labels/{place}.txt", *([f"voc/{place}.xml"] if with_voc else [])]
+    return [image, f"labels/{place}.txt", *([f"voc/{place}.xml"] if with_voc else []), *masks]
+
+
+def stem_in_build(image: str) -> str:
+    """What all copies of a scene have in their names."""
+    return image.rpartition("/")[2].rpartition("__")[0]
+
+
+def content_folders(root: Path) -> list[Path]:
+    """Of a built dataset. Results may lie in its root, but not in these."""
+    return [*(root / name for name in ("images", "labels", "annotations", "voc")), *root.glob("masks*/")]
 
 
 def is_built(root: Path) -> bool:
@@ -77,7 +89,7 @@ def stored_recipe(root: Path) -> dict[str, Any]:
 
 def marks(origin: Provenance) -> tuple[str, str]:
     """Short hashes of an image and of its source. Either recognises it: a built image may become another's source."""
-    return origin.sha256[:16], origin.source_sha256[:16]
+    return origin.sha256[:MARK_LENGTH], origin.source_sha256[:MARK_LENGTH]
 
 
 def manifest_lines(path: Path) -> Iterator[Provenance]:
@@ -94,12 +106,3 @@ def manifest_lines(path: Path) -> Iterator[Provenance]:
 def read_manifest(root: Path) -> dict[str, Provenance]:
     """By image."""
     return {line.image: line for line in manifest_lines(root / MANIFEST)}
-
-
-def seen_in(origins: list[Provenance]) -> dict[str, set[str]]:
-    """What a model that learned from these images has seen. Val counts as a source, since it chooses the best epoch."""
-    trained = [origin for origin in origins if origin.split == "train"]
-    return {
-        "sources": {mark for origin in origins if origin.split != "test" for mark in marks(origin)},
-        "effects": {step["effect"] for origin in trained for step in origin.parameters},
-    }

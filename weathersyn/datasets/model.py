@@ -1,7 +1,7 @@
 """The one in-memory form of a dataset."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +9,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from weathersyn import notebook
+from weathersyn.datasets.shapes import Shape
 from weathersyn.splits import Split
 
 ANY_CLASS = "<any class>"
@@ -28,11 +29,28 @@ class Box(Struct, gc=False):
     ignore: bool = False
     attributes: Attributes | None = None
     line: int | None = None
+    shape: Shape | None = None
+    area: float | None = None
+    """As a COCO file states it, where that is not the box's own."""
+
+    @property
+    def corners(self) -> tuple[float, float, float, float]:
+        return self.x0, self.y0, self.x1, self.y1
 
     @property
     def key(self) -> tuple[str, float, float, float, float, bool]:
         """Equal for boxes that say the same thing."""
         return self.label, self.x0, self.y0, self.x1, self.y1, self.ignore
+
+
+class Mask(Struct, gc=False):
+    """An image file that labels each pixel of a photo."""
+
+    path: str
+    orientation: int
+    """EXIF's code for how it must be turned."""
+    size: tuple[int, int]
+    """Once it is upright."""
 
 
 class Sample(Struct, gc=False):
@@ -55,6 +73,60 @@ class Sample(Struct, gc=False):
     label_file: str = ""
     orientation: int = 1
     """EXIF's code for how the stored pixels must be turned."""
+    masks: dict[str, Mask] | None = None
+    """By layer, such as the class mask and the instance mask."""
+    credits: Attributes | None = None
+    """COCO's `license` id and addresses of the image."""
+    first_name: str | None = None
+    """Its name before a conversion changed it."""
+
+    def has_shape_of(self, width: int, height: int) -> bool:
+        """Whether a picture of this size has the same proportions, to within the rounding of a pixel."""
+        return abs(width * self.height - height * self.width) <= max(self.width, self.height, width, height)
+
+
+class Skeleton(Struct, frozen=True):
+    """The keypoints of a class."""
+
+    names: tuple[str, ...]
+    edges: tuple[tuple[int, ...], ...] = ()
+    """Counted from 1, as in COCO."""
+    mirrored: tuple[int, ...] = ()
+    """For each keypoint, the one that it becomes in a mirror image: YOLO's `flip_idx`."""
+    has_visibility: bool = True
+
+
+class Metadata(Struct):
+    """What label files say about a dataset as a whole."""
+
+    skeletons: dict[str, Skeleton] = field(default_factory=dict)
+    """By class."""
+    info: Attributes = field(default_factory=dict)
+    licenses: list[Attributes] = field(default_factory=list)
+    label_mapping: dict[Any, Any] | None = None
+    """Ultralytics' map from the values in a mask image to class ids."""
+
+    def add_credits(self, info: Attributes, licenses: list[Attributes]) -> dict[str, Any]:
+        """Take in another file's. Returns the new id of each licence whose id was taken, by the old one as text."""
+        if info and not self.info:
+            self.info = dict(info)
+        elif info and not info.items() <= self.info.items():
+            others = known if isinstance(known := self.info.get("other_sources"), list) else []
+            self.info["other_sources"] = others if info in others else [*others, info]
+        new_ids = {}
+        for one in licenses:
+            if one not in self.licenses:
+                ids = [known.get("id") for known in self.licenses]
+                if one.get("id") in ids:
+                    new_ids[str(one.get("id"))] = 1 + max((id for id in ids if isinstance(id, int)), default=0)
+                    one = {**one, "id": new_ids[str(one.get("id"))]}
+                self.licenses.append(one)
+        return new_ids
+
+    def rename_classes(self, new_names: dict[str, str]) -> None:
+        """Where classes merge, the longest skeleton holds the keypoints of all."""
+        by_length = sorted(self.skeletons.items(), key=lambda item: len(item[1].names))
+        self.skeletons = {new_names[name]: skeleton for name, skeleton in by_length if name in new_names}
 
 
 class Problem(Struct, omit_defaults=True, gc=False):
@@ -85,6 +157,17 @@ class Dataset(Struct):
     """Temporary folders of unpacked archives, which last as long as this list does."""
     watched: list[Path] = field(default_factory=list)
     """Every file or folder in which a change could change what is read."""
+    metadata: Metadata = field(default_factory=Metadata)
+    label_paths: list[str] = field(default_factory=list)
+    image_folders: list[Path] = field(default_factory=list)
+    """In which a new picture would be taken for one of its images."""
+
+    def files(self) -> Iterator[str]:
+        """Its images, masks and label files."""
+        for sample in self.samples:
+            yield from [sample.path] if sample.path else []
+            yield from (mask.path for mask in (sample.masks or {}).values())
+        yield from self.label_paths
 
     def __repr__(self) -> str:
         return f"<Dataset of {len(self.samples):,} images in {self.format}, {len(self.problems):,} problems>"
@@ -100,6 +183,12 @@ class Dataset(Struct):
 
 def left_out(sample: Sample, kind: str, reason: str) -> Problem:
     return Problem(kind, f"{reason}; left out", sample.name, images=1, boxes=len(sample.boxes))
+
+
+def relicensed(credits: Attributes | None, new_ids: dict[str, Any]) -> Attributes | None:
+    if credits and (old := str(credits.get("license"))) in new_ids:
+        return credits | {"license": new_ids[old]}
+    return credits
 
 
 def with_own_attributes(source: Attributes, ours: Attributes, reserved: Collection[str]) -> Attributes:

@@ -1,6 +1,7 @@
 """Reading a dataset from wherever its user points: a folder, a label file, an image or a zip."""
 
 import re
+from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -10,11 +11,22 @@ from weathersyn.datasets.archives import count_images, unpack
 from weathersyn.datasets.assembly import assemble
 from weathersyn.datasets.formats.base import Labels
 from weathersyn.datasets.formats.yolo_config import CONFIG_SUFFIXES, data_root
-from weathersyn.datasets.layout import IMAGE_FOLDER, LABEL_FOLDER, folder_of, is_image, list_files, split_named_in
+from weathersyn.datasets.layout import (
+    IMAGE_FOLDER,
+    LABEL_FOLDER,
+    UNDECODABLE_SUFFIXES,
+    folder_of,
+    is_image,
+    list_files,
+    split_named_in,
+    stem_of,
+)
 from weathersyn.datasets.manifest import MANIFEST, RECIPE_FILE, check_readable
-from weathersyn.datasets.model import Dataset, Problem
+from weathersyn.datasets.masks import sort_images
+from weathersyn.datasets.model import Dataset, Problem, Sample
 from weathersyn.datasets.pairing import ImageIndex
-from weathersyn.datasets.recognition import recognise
+from weathersyn.datasets.recognition import other_label_files, recognise
+from weathersyn.datasets.scene_records import SCENES_FILE, read_scenes
 from weathersyn.errors import WeathersynError
 from weathersyn.splits import SPLITS
 
@@ -40,29 +52,77 @@ def read_dataset(
     check_readable(path if path.is_dir() else _root_around(path))
     root, files, label_files, config = _locate(path, format)
     image_root, image_names = _find_images(root, files, image_folder, unpacked)
-    index = ImageIndex(image_names)
-    found, label_files = recognise(root, label_files, index, format or ("yolo" if config and path.is_file() else None))
+    sorted_images = sort_images(image_root, _without_converted(image_names))
+    index = ImageIndex(sorted_images.photos)
+    found = recognise(root, label_files, index, format or ("yolo" if config and path.is_file() else None))
     is_one_file = path.is_file() and not (config or is_image(path.name))
-    is_unlabelled = found.name == "images" and format is None
+    is_unlabelled = "images" in found.files and format is None
     if is_unlabelled and is_one_file:
         raise WeathersynError(f"{source}: not a label file that weathersyn recognises; name the dataset's folder")
     if is_unlabelled and not image_folder and _split_archives(files) and image_root != root:
         root, files = image_root, list_files(image_root)  # the zips may hold their own labels
-        found, label_files = recognise(root, files, index, None)
-    labels = Labels(root, label_files, files, index, image_root, frame_step, config, is_one_file)
-    if is_unlabelled and path.is_dir() and (beside := _labels_beside(path)):
+        found = recognise(root, files, index, None)
+    labels = Labels(root, [], files, index, image_root, frame_step, config, is_one_file, sorted_images.masks)
+    labels.unread = other_label_files(root, files, found, index)
+    labels.problems += sorted_images.problems
+    for name in found.originals:
+        message = f"is in another format than the {next(iter(found.files))} labels that were read; choose with --format"
+        labels.problems.append(Problem("not selected", message, name))
+    if is_unlabelled and path.is_dir() and not labels.masks and (beside := _labels_beside(path)):
         advice = f"only images were read; for the labels in {beside}, name {beside.parent}"
         labels.problems.append(Problem("labels not read", advice, "."))
-    dataset = assemble(found, labels, image_root)
-    if not dataset.samples:
-        cause = next((f": {problem}" for problem in dataset.problems if problem.images), "")
-        raise WeathersynError(f"{source} holds no usable image or labels{cause}")
+    dataset = assemble(found.files, labels)
+    _refuse_total_loss(dataset, source, is_thinned=frame_step > 1)
+    if SCENES_FILE in files:
+        _restore_scenes(dataset.samples, root)
     image_folders = {name.partition("/")[0] for name in image_names if "/" in name} if path.is_file() else ()
     dataset.locations = given + [image_root / name for name in image_folders]
+    dataset.label_paths = [f"{root}/{name}" for names in found.files.values() for name in names]
+    dataset.label_paths += (str(place) for place in labels.consulted if place.is_file())
+    dataset.image_folders = [] if is_image(path.name) else _image_folders(image_root, sorted_images.photos)
     dataset.unpacked = unpacked
     temporary = [Path(folder.name) for folder in unpacked]
-    dataset.watched = [place for place in (*given, root, image_root) if not any(map(place.is_relative_to, temporary))]
+    used = *given, root, image_root, *labels.consulted
+    dataset.watched = [place for place in used if not any(map(place.is_relative_to, temporary))]
     return dataset
+
+
+def _without_converted(names: list[str]) -> list[str]:
+    """Without the originals, such as `a.heic`, whose conversion lies beside them."""
+    undecodable = {name for name in names if name.lower().endswith(UNDECODABLE_SUFFIXES)}
+    converted = {name.rpartition(".")[0] for name in names if name not in undecodable} if undecodable else ()
+    return [name for name in names if name not in undecodable or name.rpartition(".")[0] not in converted]
+
+
+def _refuse_total_loss(dataset: Dataset, source: Location, is_thinned: bool) -> None:
+    losses = [problem for problem in dataset.problems if problem.images]
+    labelled = [problem for problem in losses if problem.boxes or problem.kind in ("bad labels", "other labels")]
+    if not dataset.samples:
+        cause = next((f": {problem}" for problem in (*labelled, *losses)), "")
+        raise WeathersynError(f"{source} holds no usable image or labels{cause}")
+    labelled = [problem for problem in labelled if not (is_thinned and problem.kind == "not selected")]
+    if labelled and not any(sample.boxes for sample in dataset.samples):
+        raise WeathersynError(f"{source}: every image with objects had to be left out, as in {labelled[0]}")
+
+
+def _restore_scenes(samples: list[Sample], root: Path) -> None:
+    """What weathersyn knew of these images when it wrote them, which their new names and format may not tell."""
+    by_stem = {record.stem: record for record in read_scenes(root) if record.stem}
+    for sample in samples:
+        stem = stem_of(sample.name)
+        if record := by_stem.get(stem):
+            sample.first_name = record.name
+        if record := record or by_stem.get(stem.rpartition("__")[0]):
+            sample.group = sample.group or record.group or record.video
+
+
+def _image_folders(root: Path, names: list[str]) -> list[Path]:
+    """The folders that hold images, or the outermost above them with a name like `images`."""
+    folders = set()
+    for parts in {tuple(folder_of(name).split("/")) for name in names}:
+        depth = next((depth for depth, part in enumerate(parts, 1) if IMAGE_FOLDER.fullmatch(part)), len(parts))
+        folders.add(root.joinpath(*parts[:depth]))
+    return sorted(folders)
 
 
 def _opened(path: Path, unpacked: list[Any]) -> Path:
@@ -126,6 +186,15 @@ def _folders_in(folder: Path, named: re.Pattern[str]) -> list[Path]:
 def _labels_beside(folder: Path) -> Path | None:
     inners = (inner for inner in (folder, folder.parent) if IMAGE_FOLDER.fullmatch(inner.name))
     return next((labels for inner in inners for labels in _folders_in(inner.parent, LABEL_FOLDER)), None)
+
+
+def check_outside_images(out: Path, folders: Iterable[Path] = ()) -> None:
+    """Refuse a place for results in these `folders` or among any dataset's images, which its plots would join."""
+    given = {folder.resolve() for folder in folders}
+    for folder in out.resolve(), *out.resolve().parents:
+        is_named_so = IMAGE_FOLDER.fullmatch(folder.name) and folder.is_dir()
+        if folder in given or (is_named_so and _folders_in(folder.parent, LABEL_FOLDER)):
+            raise WeathersynError(f"{out} overlaps {folder}, which holds a dataset's images or labels; choose another")
 
 
 def _split_archives(files: list[str]) -> list[str]:

@@ -42,12 +42,13 @@ def map_classes(dataset: Dataset, classes: Mapping[str, Sequence[str]], ignore: 
             message = f"not among the recipe's classes, so left out: {listing}"
             dataset.problems.append(Problem("unmapped class", message, sample.name, boxes=dropped.total()))
     dataset.classes = list(classes)
+    dataset.metadata.rename_classes({label: target[0] for label, target in fate.items() if target})
     return matched
 
 
 def ignore_boxes(dataset: Dataset, where: Where) -> int:
     """Turn boxes with any of these attribute values into ignore regions, and count them."""
-    tests = [_accepts({key: values}) for key, values in where.items()]
+    tests = [accepting({key: values}) for key, values in where.items()]
     count = 0
     for sample in dataset.samples:
         for box in sample.boxes:
@@ -62,19 +63,20 @@ def keep_images_where(dataset: Dataset, where: Where) -> None:
     if not where:
         return
 
-    def described(sample: Sample) -> Attributes:
-        return {"split": sample.split, **sample.attributes}
-
     for key, wanted in where.items():
-        present = {text for sample in dataset.samples for text in _texts(described(sample).get(key))}
+        present = {text for sample in dataset.samples for text in _texts(_described(sample).get(key))}
         if not present:
-            raise WeathersynError(unknown("attribute", key, {k: None for s in dataset.samples for k in described(s)}))
+            raise WeathersynError(unknown("attribute", key, {k: None for s in dataset.samples for k in _described(s)}))
         if not present & set(_texts(wanted)):
             raise WeathersynError(unknown(f"value of '{key}'", wanted[0], sorted(present)[:30]))
-    accepts = _accepts(where)
-    keep_images(dataset, lambda sample: accepts(described(sample)), f"does not match the filter on {', '.join(where)}")
+    accepts = accepting(where)
+    keep_images(dataset, lambda sample: accepts(_described(sample)), f"does not match the filter on {', '.join(where)}")
     if not dataset.samples:
         raise WeathersynError(f"no image has the wanted {' and '.join(where)} together")
+
+
+def _described(sample: Sample) -> Attributes:
+    return {"split": sample.split, **sample.attributes}
 
 
 def keep_images(dataset: Dataset, wanted: Callable[[Sample], bool], reason: str) -> None:
@@ -94,6 +96,6 @@ def _texts(value: Any) -> list[str]:
     return [{"1": "true", "0": "false"}.get(text, text) for text in texts]
 
 
-def _accepts(where: Where) -> Callable[[Attributes], bool]:
+def accepting(where: Where) -> Callable[[Attributes], bool]:
     wanted = {key: set(_texts(values)) for key, values in where.items()}
     return lambda attributes: all(not values.isdisjoint(_texts(attributes.get(key))) for key, values in wanted.items())

@@ -1,10 +1,13 @@
 """Splitting so that related images stay together and every split gets its share of each class."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Mapping
 
-from weathersyn.datasets.layout import roboflow_family
-from weathersyn.datasets.model import Problem, Sample, left_out
+import numpy as np
+
+from weathersyn.datasets.model import Sample
+from weathersyn.datasets.relations import Relations, nearest_of
+from weathersyn.datasets.sequences import Recording
 from weathersyn.seeds import derive_seed
 from weathersyn.splits import SPLITS, Split
 
@@ -14,50 +17,93 @@ _RARE_BELOW = 0.2
 """The share of the families that hold a class."""
 
 
-def families(samples: list[Sample], duplicates: Iterable[tuple[int, int]] = (), by_group: bool = True) -> list[Family]:
-    """Join samples that share a group or a picture, directly or through others."""
-    parent = list(range(len(samples)))
+class Placement:
+    """Gives a split to those of the `free` samples that have none. Only the `members` count as their relatives."""
 
-    def root(index: int) -> int:
-        while parent[index] != index:
-            parent[index] = index = parent[parent[index]]
-        return index
+    def __init__(self, samples: list[Sample], relations: Relations, members: set[int], free: set[int]) -> None:
+        def among_members(sets: list[list[int]]) -> list[list[int]]:
+            return [own for one in sets if (own := [index for index in one if index in members])]
 
-    first_of: dict[str, int] = {}
-    grouped = [
-        (first_of.setdefault(group, index), index)
-        for index, sample in enumerate(samples if by_group else [])
-        for group in (sample.group, roboflow_family(sample.name))
-        if group
-    ]
-    for a, b in (*grouped, *duplicates):
-        parent[root(a)] = root(b)
-    joined = defaultdict(list)
-    for index, sample in enumerate(samples):
-        joined[root(index)].append(sample)
-    return list(joined.values())
+        self._samples, self._free = samples, free
+        self._blocks = [block for block in among_members(relations.blocks) if not free.isdisjoint(block)]
+        self._block_of = {index: number for number, block in enumerate(self._blocks) for index in block}
+        self._families: list[list[list[int]]] = [[] for _ in self._blocks]
+        self._recordings: list[list[Recording]] = [[] for _ in self._blocks]
+        for family in among_members(relations.families):
+            if len(family) > 1 and family[0] in self._block_of:
+                self._families[self._block_of[family[0]]].append(family)
+        for recording in sorted(relations.recordings, key=lambda one: -len(one.frames)):
+            if (part := recording.part(members)).frames and part.frames[0] in self._block_of:
+                self._recordings[self._block_of[part.frames[0]]].append(part)
+
+    def draw(self, shares: Mapping[Split, float], seed: int) -> None:
+        """Related images go to one split, unless they are too many for any: their recordings are then cut."""
+        samples = self._samples
+        room = len(self._free) * max(shares.values()) / sum(shares.values())
+        are_too_few = len(self._blocks) < sum(share > 0 for share in shares.values())
+        undecided, settled = list[Family](), list[Family]()
+        for number, block in enumerate(self._blocks):
+            own = [samples[index] for index in block if index in self._free]
+            if (len(own) > room or are_too_few) and not any(sample.split for sample in own):
+                self._cut(number, shares)
+            if any(samples[index].split for index in block):
+                self._spread(number)
+            (settled if own[0].split else undecided).append(own)
+        draw_splits(undecided, shares, seed, settled)
+
+    def _cut(self, block: int, shares: Mapping[Split, float]) -> None:
+        for recording in self._recordings[block]:
+            frames = [self._samples[index] for index in recording.frames]
+            own = [frame for index, frame in zip(recording.frames, frames, strict=True) if index in self._free]
+            if not any(frame.split for frame in own) and (splits := stretches(recording, shares)):
+                for frame, split in zip(frames, splits, strict=True):
+                    frame.split = frame.split or split
+                self._spread_in_families(block)
+
+    def _spread(self, block: int) -> None:
+        """From the images that have a split to their copies, and to the frames nearest to them."""
+        samples, count = self._samples, -1
+        while count != (count := sum(samples[index].split is None for index in self._blocks[block])) and count:
+            self._spread_in_families(block)
+            for recording in self._recordings[block]:
+                frames = [samples[index] for index in recording.frames]
+                placed = np.flatnonzero([frame.split is not None for frame in frames])
+                if 0 < len(placed) < len(frames):
+                    nearest = placed[nearest_of(recording.times[placed], recording.times)]
+                    for frame, other in zip(frames, nearest.tolist(), strict=True):
+                        frame.split = frame.split or frames[other].split
+        # What is left was related only through images that are no members.
+        self._share_split(self._blocks[block])
+
+    def _spread_in_families(self, block: int) -> None:
+        for family in self._families[block]:
+            self._share_split(family)
+
+    def _share_split(self, images: list[int]) -> None:
+        own = [self._samples[index] for index in images]
+        split = max((sample.split for sample in own), key=(None, *SPLITS).index)
+        for sample in own:
+            sample.split = sample.split or split
 
 
-def close_leaks(family: Family, problems: list[Problem]) -> Family:
-    """Keep a family that spans splits on the test side alone. Members without a split take the family's."""
-    placed = [sample for sample in family if sample.split]
-    if not placed:
-        return family
-    keeper = max(placed, key=lambda sample: SPLITS.index(sample.split))
-    kept = []
-    for sample in family:
-        if sample.split in (None, keeper.split):
-            sample.split = keeper.split
-            kept.append(sample)
-        else:
-            relation = (
-                f"belongs with ({sample.group})"
-                if sample.group and sample.group == keeper.group
-                else "shows the same as"
-            )
-            reason = f"is in {sample.split} but {relation} {keeper.name} in {keeper.split}"
-            problems.append(left_out(sample, "leak", reason))
-    return kept
+def stretches(recording: Recording, shares: Mapping[Split, float]) -> list[Split] | None:
+    """The split of each frame, in one stretch for each. None if the recording is too short for that.
+
+    Train lies in the middle and is longer by the gaps, since the frames beside another split are taken from it.
+    """
+    order = [split for split in (SPLITS[1], SPLITS[0], SPLITS[2]) if shares.get(split)]
+    count, total = len(recording.frames), sum(shares.values())
+    usable = count - recording.gap * (len(order) - 1)
+    if usable < len(order):
+        return None
+    lowest = min(order, key=SPLITS.index)
+    lengths = {split: max(round(usable * shares[split] / total), 1) for split in order if split != lowest}
+    ends = np.cumsum([lengths.get(split) or count - sum(lengths.values()) for split in order])[:-1].tolist()
+    # Clips stay whole if a clip begins near each of those places.
+    snapped = [min(recording.clip_starts, key=lambda start: abs(start - end), default=0) for end in ends]
+    if len({0, *snapped}) == len(order) and all(abs(a - b) <= count / 5 for a, b in zip(ends, snapped, strict=True)):
+        ends = snapped
+    return [order[place] for place in np.searchsorted(ends, np.arange(count), "right")]
 
 
 def draw_splits(

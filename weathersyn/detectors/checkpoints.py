@@ -6,6 +6,7 @@ and state dict. Only those are read here, so a checkpoint still opens after our 
 
 import os
 import pickle
+from collections.abc import Iterable
 from copy import deepcopy
 from pathlib import Path
 from typing import Any
@@ -14,11 +15,14 @@ import torch
 import ultralytics
 from ultralytics.nn.tasks import DetectionModel, RTDETRDetectionModel, torch_safe_load
 
-from weathersyn.datasets.manifest import MANIFEST, built_root, read_manifest, seen_in
+from weathersyn.datasets.exposure import SEEN_KEYS, seen_in
+from weathersyn.datasets.manifest import MANIFEST, Provenance, built_root, is_built, read_manifest
+from weathersyn.datasets.scene_records import scenes_of_build
 from weathersyn.detectors.network import SAFE_CLASSES, Network
 from weathersyn.detectors.transfer import restore
 from weathersyn.errors import WeathersynError
 from weathersyn.output import drafting
+from weathersyn.yamlfile import read_yaml
 
 FORMAT_VERSION = 1
 Description = dict[str, Any]
@@ -94,16 +98,30 @@ def load_model(location: str | os.PathLike[str]) -> Any:
 
 
 def seen_by(model: Any) -> dict[str, str]:
-    """The hashes of the `sources` that a loaded model learned from and the names of the `effects`, each in one string.
+    """The images, scenes and effects that a loaded model learned from, under the `SEEN_KEYS`.
 
     For a model that plain Ultralytics trained, they are known if its dataset is a built one, not rebuilt since.
     """
     if model.record:
-        return {key: model.record[key] for key in ("sources", "effects") if key in model.record}
-    manifest = built_root(Path(str(model.args.get("data")))) / MANIFEST
-    if not manifest.is_file() or manifest.stat().st_mtime > Path(model.pt_path).stat().st_mtime:
+        return {key: model.record[key] for key in SEEN_KEYS if key in model.record}
+    config = Path(str(model.args.get("data")))
+    root, saved = built_root(config), Path(model.pt_path).stat().st_mtime
+    if not (config.is_file() and is_built(root)) or any(f.stat().st_mtime > saved for f in (config, root / MANIFEST)):
         return {}
-    return {key: " ".join(names) for key, names in seen_in(list(read_manifest(manifest.parent).values())).items()}
+    # Ultralytics chooses the best epoch on the folders of `split`, which may well hold the test images.
+    folders, origins = read_yaml(config), read_manifest(root).values()
+    trained, validated = (
+        _lying_in(root, folders.get(key), origins) for key in ("train", model.args.get("split", "val"))
+    )
+    if not (trained and validated):  # as from lists of files, or from other folders
+        return {}
+    return {key: " ".join(names) for key, names in seen_in(trained, validated, scenes_of_build(root)).items()}
+
+
+def _lying_in(root: Path, folders: str | list[str] | None, origins: Iterable[Provenance]) -> list[Provenance]:
+    listed = folders if isinstance(folders, list) else [str(folders)]
+    prefixes = tuple(f"{Path(os.path.relpath(root / folder, root)).as_posix()}/" for folder in listed)
+    return [origin for origin in origins if origin.image.startswith(prefixes)]
 
 
 class _Inert:

@@ -8,10 +8,13 @@ from typing import Any
 import msgspec
 
 from weathersyn.datasets.boxes import drop_repeats
+from weathersyn.datasets.exposure import seen_in
+from weathersyn.datasets.fingerprints import Fingerprint, fingerprint
 from weathersyn.datasets.images import file_sha256
-from weathersyn.datasets.manifest import Provenance, built_root, is_built, read_manifest
+from weathersyn.datasets.manifest import Provenance, built_root, content_folders, is_built, read_manifest
 from weathersyn.datasets.model import Sample
 from weathersyn.datasets.reading import read_dataset
+from weathersyn.datasets.scene_records import record_of, scenes_of_build
 from weathersyn.datasets.selection import ignore_boxes
 from weathersyn.errors import WeathersynError
 from weathersyn.parallel import map_in_order
@@ -27,6 +30,8 @@ class TrainingData:
     """By sample name."""
     unpacked: list[Any]
     is_built: bool
+    folders: list[Path]
+    """Which must not be written to."""
 
     def digest(self) -> str:
         """Changes with any image, box or class, and not with the dataset's location."""
@@ -40,6 +45,16 @@ class TrainingData:
         origins = ((self.provenance[sample.name], str(sample.split)) for sample in (*self.train, *self.val))
         distinct = dict.fromkeys((origin.source, origin.source_sha256, split) for origin, split in origins)
         return [dict(zip(("source", "source_sha256", "split"), row, strict=True)) for row in distinct]
+
+    def seen(self) -> dict[str, set[str]]:
+        """What a model that learns from it has seen."""
+        records, samples = scenes_of_build(self.root) if self.is_built else [], [*self.train, *self.val]
+        hashes = {record.sha256 for record in records}
+        others = [sample for sample in samples if self.provenance[sample.name].source_sha256 not in hashes]
+        for sample, own in zip(others, map_in_order(fingerprint, others), strict=True):
+            records += [record_of(sample, own)] if isinstance(own, Fingerprint) else []
+        trained, validated = ([self.provenance[sample.name] for sample in split] for split in (self.train, self.val))
+        return seen_in(trained, validated, records)
 
     def is_weathered(self, sample: Sample) -> bool:
         return bool(self.provenance[sample.name].parameters)
@@ -70,7 +85,8 @@ def load_training_data(root: Path) -> TrainingData:
     provenance = read_manifest(root) if was_built else {}
     unlisted = [sample for sample in (*train, *val) if sample.name not in provenance]
     provenance.update((line.image, line) for line in map_in_order(_own_provenance, unlisted))
-    return TrainingData(root, dataset.classes, train, val, provenance, dataset.unpacked, was_built)
+    folders = content_folders(root) if was_built else dataset.image_folders
+    return TrainingData(root, dataset.classes, train, val, provenance, dataset.unpacked, was_built, folders)
 
 
 def _own_provenance(sample: Sample) -> Provenance:

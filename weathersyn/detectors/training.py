@@ -15,8 +15,7 @@ import torch
 import ultralytics
 from ultralytics.utils.torch_utils import init_seeds
 
-from weathersyn.datasets.manifest import seen_in
-from weathersyn.datasets.reading import Location
+from weathersyn.datasets.reading import Location, check_outside_images
 from weathersyn.detectors.checkpoints import FORMAT_VERSION, load_model, seen_by
 from weathersyn.detectors.choosing import build_checked, choose
 from weathersyn.detectors.configuring import configure, largest_box
@@ -72,6 +71,7 @@ def train(
     with quiet_ultralytics():
         description, start = choose(str(model), options or {}, None if weights is None else str(weights))
         data = load_training_data(Path(dataset).expanduser())
+        check_outside_images(out, data.folders)
         given = {**(settings or {}), **more_settings}
         seed = given.get("seed", 0)
         if not isinstance(seed, int) or not 0 <= seed < 2**31:
@@ -157,12 +157,11 @@ def _request(
 
 def _checkpoint_record(data: TrainingData, weather: LiveWeather | None, inherited: dict[str, Any]) -> dict[str, Any]:
     """What a later evaluation must know to be honest: the scenes and weather seen, also by the starting weights."""
-    seen = seen_in(list(data.provenance.values()))
+    seen = data.seen()
     for step in weather.conditions.values() if weather else ():
         seen["effects"].update(effect.name for effect in step.effects())
     if not (data.is_built or seen["effects"] or inherited.get("effects")):
         del seen["effects"]  # without a manifest, nothing says that the images are clear
-    # One string each, which pickles a hundred times faster than 100,000 of them.
     return {key: " ".join(sorted(names | set(inherited.get(key, "").split()))) for key, names in seen.items()}
 
 

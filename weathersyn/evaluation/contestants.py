@@ -1,12 +1,15 @@
 """From a model or a results file to detections in the classes that are scored."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import cv2
 import numpy as np
 
+from weathersyn.datasets.exposure import seen_test_scenes
+from weathersyn.datasets.scene_records import SceneRecord, scenes_of_build
 from weathersyn.detectors.adapters import Model
 from weathersyn.detectors.adapters.base import NMS_IOU
 from weathersyn.errors import WeathersynError
@@ -34,6 +37,7 @@ class Contestant:
     """None if its training is not known."""
     facts: dict[str, Any]
     checked_for_leaks: bool = False
+    leaked_scenes: int = 0
 
     @property
     def confidence(self) -> float:
@@ -43,8 +47,9 @@ class Contestant:
 class Bench:
     """A built dataset's test split, and enough of val to choose a threshold on."""
 
-    def __init__(self, test: Labelled, val: Labelled | None, classes: ScoredClasses) -> None:
-        self.test, self.val, self.classes = test, val, classes
+    def __init__(self, test: Labelled, val: Labelled | None, classes: ScoredClasses, allow_leaks: bool = False) -> None:
+        self.test, self.val, self.classes, self._allow_leaks = test, val, classes, allow_leaks
+        self._leaked: dict[str, int] = {}
         self.truth = self._scored(test)
         self._needed = np.unique(self.truth.label[~self.truth.ignore]).tolist()
         if not self._needed:
@@ -61,6 +66,10 @@ class Bench:
     def val_images(self) -> int:
         return len(self._val_rows)
 
+    @cached_property
+    def _records(self) -> list[SceneRecord]:
+        return scenes_of_build(self.test.root)
+
     def altered_images(self) -> list[str]:
         """Among those that a model has read."""
         hashes = zip(self._test_images.samples, vars(self._test_images).get("hashes", ()), strict=False)
@@ -75,11 +84,15 @@ class Bench:
         predictor = Predictor(model, cache, progress)
         about = predictor.about(self._test_images)
         scenes = self.test.sources
-        leaked = sorted({scenes[mark] for mark in about.get("sources", "").split() if mark in scenes})
-        if leaked:
+        leaked = {scenes[mark] for mark in about.get("sources", "").split() if mark in scenes}
+        if "sources" in about:
+            leaked |= {name.rpartition(":/")[2] for name in seen_test_scenes(self._records, about)}
+        self._leaked[model.name] = len(leaked)
+        if leaked and not self._allow_leaks:
             raise WeathersynError(
                 f"{model.name} was trained or validated on {len(leaked)} of the {len({*scenes.values()})} test scenes, "
-                f"such as {leaked[0]}. Score it on a build with the splits that it was trained on"
+                f"or on copies or neighbouring frames of them, such as {min(leaked)}. Score it on a build with the "
+                "splits that it was trained on; --allow-leaks scores it here all the same"
             )
         if about["knows_classes"]:
             self.classes.require(model.name, about["classes"], self._needed)
@@ -101,13 +114,18 @@ class Bench:
         about = predictor.about(self._test_images)
         seen = set(about["effects"].split()) if "effects" in about else None
         facts = {key: about.get(key) for key in _SHOWN} | {"source": model.source, "training": model.training()}
-        return Contestant(model.name, detections, threshold, seen, facts, "sources" in about)
+        return Contestant(model.name, detections, threshold, seen, facts, "sources" in about, self._leaked[model.name])
 
     def from_file(self, name: str, path: Path) -> Contestant:
-        (detections, *on_val), ids = read_results(path, [self.test, *([self.val] if self.val else [])])
+        (detections, *on_val), ids, given_names = read_results(path, [self.test, *([self.val] if self.val else [])])
         names, own = list(map(str, ids)), dict(zip(self.test.category_ids, self.test.classes, strict=True))
         if self.classes.maps_ids:  # the file has ids of its own, and the map is the only key to them
             self.classes.require(name, self.classes.mapped_names, self._needed)
+        elif given_names:
+            if unnamed := [id for id in ids if id not in given_names]:
+                raise WeathersynError(f"{path}: category id {unnamed[0]} is not among the file's own categories")
+            names = [given_names[id] for id in ids]
+            self.classes.require(name, list(given_names.values()), self._needed)
         elif strange := [id for id in ids if id not in own]:
             raise WeathersynError(
                 f"{path}: category id {strange[0]} is not among the dataset's "
@@ -137,6 +155,12 @@ class Bench:
         labels = targets[detections.label]
         merged = np.flatnonzero(np.bincount(targets[targets >= 0]) > 1)
         return _suppress_doubles(replace(detections, label=labels)[labels >= 0], merged)
+
+
+def leak_notes(one: Contestant) -> list[str]:
+    if not one.leaked_scenes:
+        return []
+    return [f"{one.name} has seen {one.leaked_scenes:,} of the test scenes in training, so its scores are too high."]
 
 
 def _suppress_doubles(detections: Detections, merged: Ints) -> Detections:

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
-from weathersyn.datasets.manifest import built_root
-from weathersyn.datasets.reading import Location
+from weathersyn.datasets.manifest import built_root, content_folders
+from weathersyn.datasets.reading import Location, check_outside_images
 from weathersyn.detectors.adapters import Inference, resolve
 from weathersyn.detectors.adapters.naming import Named, named
 from weathersyn.errors import WeathersynError
@@ -14,7 +14,6 @@ from weathersyn.evaluation.cache import open_cache
 from weathersyn.evaluation.contestants import Bench
 from weathersyn.evaluation.heat import add_heat, explain_models
 from weathersyn.evaluation.results import compile_results
-from weathersyn.explanation.scenes import content_folders
 from weathersyn.output import check_apart, check_output, replacing
 from weathersyn.reports.files import write_reports
 from weathersyn.reports.shown import Results
@@ -39,6 +38,7 @@ def evaluate(
     cache: bool = True,
     resamples: int = RESAMPLES,
     explain: bool = False,
+    allow_leaks: bool = False,
     seed: int = 0,
     progress: bool = False,
 ) -> Results:
@@ -46,7 +46,7 @@ def evaluate(
 
     `models` and `predictions` (COCO results files) are each one, a list, or a mapping from names. With `out`, the
     reports are written there. `class_map` goes from a model's class to the dataset's class or classes. `explain` adds
-    EigenCAM's share of heat inside the true boxes, and a sheet.
+    EigenCAM's share of heat inside the true boxes, and a sheet. `allow_leaks` scores a model that has seen test scenes.
     """
     out = None if out is None else Path(out).expanduser()
     if resamples < 1:
@@ -55,7 +55,7 @@ def evaluate(
     if not given:
         raise WeathersynError("nothing to score: give --model or --predictions")
     test = open_test_split(dataset, out, kind="results")
-    bench = Bench(test, load_split(test.root, "val"), ScoredClasses(test.classes, class_map, classes))
+    bench = Bench(test, load_split(test.root, "val"), ScoredClasses(test.classes, class_map, classes), allow_leaks)
 
     inference = Inference(imgsz, device, full_precision, tuple(test.classes))
     with ExitStack() as caches:
@@ -90,6 +90,7 @@ def open_test_split(dataset: Location, out: Path | None, *, kind: str) -> Labell
     if out:
         check_output(out, kind=kind)
         check_apart(out, content_folders(root))
+        check_outside_images(out)
     test = load_split(root, "test")
     if test is None:
         raise WeathersynError(f"{root} has no test split")

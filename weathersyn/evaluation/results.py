@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from weathersyn.evaluation.contestants import Bench, Contestant
+from weathersyn.evaluation.contestants import Bench, Contestant, leak_notes
 from weathersyn.evaluation.visibility import by_visibility
 from weathersyn.parallel import map_in_order
 from weathersyn.reports.tables import Json
@@ -200,4 +200,4 @@ def _notes_on_model(bench: Bench, one: Contestant, truths: dict[str, Truth]) -> 
         notes.append(f"{one.name} has no hits on validation images, so its threshold is {one.confidence}.")
     if not one.checked_for_leaks:
         notes.append(f"What {one.name} was trained on is not known, so it was not checked for test scenes.")
-    return notes
+    return notes + leak_notes(one)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from weathersyn.datasets.boxes import scaled
+from weathersyn.datasets.boxes import resized
 from weathersyn.datasets.images import Pixels, fitted_size
 from weathersyn.datasets.model import Sample
 from weathersyn.scoring.tables import Floats
@@ -34,8 +34,8 @@ def normalised(values: NDArray[np.floating]) -> Heat:
 def share_inside(heat: Heat, sample: Sample) -> Share | None:
     """Ignore regions count neither way. None without true boxes or without heat."""
     inside, ignored = np.zeros((2, *heat.shape), bool)
-    for box in scaled(sample.boxes, heat.shape[1] / sample.width, heat.shape[0] / sample.height):
-        x0, y0, x1, y1 = map(round, box.key[1:5])
+    for box in resized(sample.boxes, (sample.width, sample.height), (heat.shape[1], heat.shape[0])):
+        x0, y0, x1, y1 = map(round, box.corners)
         (ignored if box.ignore else inside)[y0 : max(y1, y0 + 1), x0 : max(x1, x0 + 1)] = True
     counted = inside | ~ignored
     total = float(heat[counted].sum(dtype=float))

@@ -36,7 +36,7 @@ def _stated_occlusion(box: Box) -> float:
 
 def _overlap(boxes: list[Box]) -> float:
     """The sum over the boxes of the largest share that another one covers."""
-    corners = np.array([box.key[1:5] for box in boxes], float).reshape(-1, 4)
+    corners = np.array([box.corners for box in boxes], float).reshape(-1, 4)
     covered = intersections(corners[:, None], corners) / areas(corners)[:, None]
     np.fill_diagonal(covered, 0)
     return float(covered.max(axis=1, initial=0).sum())

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from weathersyn.datasets.reading import Location
+from weathersyn.datasets.reading import Location, check_outside_images
 from weathersyn.detectors.adapters import Inference, Model, resolve
 from weathersyn.detectors.adapters.naming import Named, named
 from weathersyn.errors import WeathersynError, unknown
@@ -104,6 +104,7 @@ def explain(
     folder = None if out is None else Path(out).expanduser()
     if folder:
         check_output(folder, scenery.sources, kind="explanation")
+        check_outside_images(folder)
     inference = Inference(imgsz, device, full_precision, tuple(scenery.dataset_classes))
     resolved = [resolve(name, what, inference) for name, (what, _) in given.items()]
     explanation = explain_scenery(scenery, resolved, request, progress)

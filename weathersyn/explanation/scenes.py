@@ -7,7 +7,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from weathersyn.datasets.images import Pixels, load, required
-from weathersyn.datasets.manifest import built_root, check_readable, is_built
+from weathersyn.datasets.manifest import built_root, check_readable, content_folders, is_built
 from weathersyn.datasets.model import ANY_CLASS, Attributes, Sample
 from weathersyn.datasets.reading import Location, read_dataset
 from weathersyn.errors import WeathersynError, unknown
@@ -87,11 +87,6 @@ def read_scenery(
     lost = [problem for problem in dataset.problems if problem.images and not problem.file.startswith(other_splits)]
     notes = [f"{sum(p.images for p in lost):,} of the images cannot be used, such as {lost[0]}."] if lost else []
     return Scenery(root, [found[name] for name in order], dataset.classes, classes, sources, notes, dataset.unpacked)
-
-
-def content_folders(root: Path) -> list[Path]:
-    """Of a built dataset. Results may lie in its root, but not in these."""
-    return [root / name for name in ("images", "labels", "annotations", "voc")]
 
 
 def pixels_of(sample: Sample) -> Pixels:

@@ -33,7 +33,7 @@ def _cell(panel: Panel) -> Image.Image:
     sample = panel.sample
     size = fitted_size(sample.width, sample.height, sheets.CELL_PX)
     image = shrink(pixels_of(sample), size)
-    boxes = [(box.key[1:5], IGNORED if box.ignore else TRUTH, "") for box in sample.boxes]
+    boxes = [(box.corners, IGNORED if box.ignore else TRUTH, "") for box in sample.boxes]
     boxes += [(tuple(one.corners), DETECTED, f"{one.score:.2f}") for one in panel.detections]
     outlines = []
     for corners, colour, name in boxes:

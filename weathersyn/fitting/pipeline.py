@@ -10,7 +10,7 @@ from scipy.spatial.distance import cdist
 
 from weathersyn import notebook, sheets
 from weathersyn.datasets.images import ImageError, Pixels, fitted_size, load, shrink
-from weathersyn.datasets.model import Sample
+from weathersyn.datasets.model import Dataset, Sample
 from weathersyn.datasets.reading import Location, read_dataset
 from weathersyn.depth import View
 from weathersyn.errors import WeathersynError, unknown
@@ -62,12 +62,14 @@ def fit(
     format: str | None = None,
     images: Location | None = None,
     seed: int = 0,
+    overwrite: bool = False,
     progress: bool = False,
 ) -> Fitted:
     """Find the recipe that makes the clear dataset `source` look like a folder of bad-weather `photos`.
 
     The recipe is written to `out`, and the side-by-side picture to `sheet`, by default beside it. `weathers` limits
-    what the photos are taken for, from fog, dust, rain, snow, night and glare.
+    what the photos are taken for, from fog, dust, rain, snow, night and glare. `overwrite` lets both be files that
+    weathersyn did not write.
     """
     for name in weathers:
         if name not in FAMILIES:
@@ -75,12 +77,10 @@ def fit(
     wet, dry = read_dataset(photos, format="images"), read_dataset(source, format=format, images=images)
     out = None if out is None else Path(out).expanduser()
     sheet = Path(sheet).expanduser() if sheet else out and out.with_suffix(".png")
-    if out and (
-        out.suffix not in (".yaml", ".yml") or (out.exists() and not out.read_bytes().startswith(_HEADING.encode()))
-    ):
-        raise WeathersynError(f"{out}: expected a new .yaml file, or one that `fit` wrote")
+    if out:
+        _check_recipe_file(out, dry, overwrite)
     if sheet:
-        sheets.check_sheet(sheet, [*wet.locations, *dry.locations])
+        sheets.check_sheet(sheet, [wet, dry], overwrite)
     unreadable = [problem.file for problem in wet.problems if problem.images]
     real = _some(wet.samples, seed, sheets.CELL_PX, unreadable)
     clear = _some([s for s in dry.samples if s.split in ("train", None)] or dry.samples, seed, sheets.CELL_PX, [])
@@ -126,6 +126,13 @@ def fit(
     if sheet:
         sheets.save(fitted.sheet, sheet)
     return fitted
+
+
+def _check_recipe_file(out: Path, source: Dataset, overwrite: bool) -> None:
+    may_replace = not out.exists() or overwrite or out.read_bytes().startswith(_HEADING.encode())
+    is_source = out.resolve() in {Path(path).resolve() for path in source.label_paths if path.endswith(out.suffix)}
+    if out.suffix not in (".yaml", ".yml") or is_source or not may_replace:
+        raise WeathersynError(f"{out}: expected a new .yaml file, or one that `fit` wrote")
 
 
 def _some(samples: list[Sample], seed: int, long_side: int, unreadable: list[str]) -> list[Pixels]:

@@ -98,6 +98,8 @@ class ExtraSource(Source):
     path: Location
     split: Split | None = None
     """Put all of it into this split."""
+    background: bool = False
+    """Its images have no labels because they hold no objects."""
 
 
 class RealWeather(Source):
@@ -161,7 +163,7 @@ class Filter(Settings):
 
 
 class GroupBy(Settings):
-    """Which images are related, and so share a split, in place of the sequences that the labels name."""
+    """Which images are related, and so share a split, in place of the sequences that are named or found."""
 
     pattern: re.Pattern[str] | None = None
     """A regular expression on the image's path. Images with the same first group, or else match, are related."""
@@ -179,6 +181,12 @@ class Output(Settings):
     """Shrink images to this long side, before any weather."""
     voc: bool = False
     """Also write Pascal VOC labels."""
+    yolo_task: Literal["detect", "segment", "pose", "obb"] | None = None
+    """What the YOLO labels hold. If left out, the task that keeps the shapes of the most objects."""
+
+    def of_images(self) -> dict[str, Any]:
+        """The settings that go into the hashes of images. The task counts only once it is settled."""
+        return self.model_dump(exclude={"yolo_task"})
 
 
 class Schedule(Settings):
@@ -212,6 +220,8 @@ class Recipe(Settings):
     """Each class to write, and the source's names for it. Other classes are dropped. If left out, all are kept."""
     ignore: dict[ClassName, OneOrMore[ClassName]] = {}
     """For a class, the source's classes that become its ignore regions."""
+    optional_classes: OneOrMore[ClassName] = ()
+    """Names under `classes` and `ignore` that the sources may lack. Any other that they lack is an error."""
     ignore_where: Where = {"difficult": (True,)}
     """Boxes with any of these attribute values become ignore regions."""
     filter: Filter = Filter()

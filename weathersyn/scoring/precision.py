@@ -32,7 +32,7 @@ class Tally(NamedTuple):
 
 def coco_matches(detections: Detections, truth: Truth, size: str = "all") -> tuple[Matches, Rules]:
     low, high = SIZES[size]
-    rules = Rules(truth.ignore | (truth.area < low) | (truth.area > high), truth.ignore, truth.ignore)
+    rules = Rules(truth.ignore | (truth.stated_area < low) | (truth.stated_area > high), truth.ignore, truth.ignore)
     return match(detections, truth, rules, IOU_THRESHOLDS, (detections.area < low) | (detections.area > high)), rules
 
 

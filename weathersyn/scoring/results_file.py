@@ -20,15 +20,25 @@ class _Result(Struct, gc=False):
     score: float
 
 
+class _Category(Struct):
+    id: int
+    name: str
+
+
 class _Wrapped(Struct):
     annotations: list[_Result]
+    categories: list[_Category] = []
 
 
-def read_results(path: Path, splits: list[Labelled]) -> tuple[list[Detections], list[int]]:
-    """The detections on each split, and the category ids that their labels index.
+def read_results(path: Path, splits: list[Labelled]) -> tuple[list[Detections], list[int], dict[int, str]]:
+    """The detections on each split, the category ids that their labels index, and the file's own names for its ids.
 
     An image is named by its id or, as Ultralytics' `save_json` does, by its file's stem.
     """
+    if path.is_dir():
+        raise WeathersynError(
+            f"{path} is a folder. Expected a COCO results file, as Ultralytics' save_json=True writes"
+        )
     if path.stat().st_size > MAX_JSON_BYTES:
         raise WeathersynError(f"{path}: larger than the limit of {MAX_JSON_BYTES >> 30} GB")
     try:
@@ -62,7 +72,7 @@ def read_results(path: Path, splits: list[Labelled]) -> tuple[list[Detections], 
         own = every[(images >= start) & (images < start + len(split.pictures))]
         per_split.append(Detections(own.image - start, own.label, own.box, own.score))
         start += len(split.pictures)
-    return per_split, list(ids)
+    return per_split, list(ids), {} if isinstance(content, list) else {c.id: c.name for c in content.categories}
 
 
 def check_boxes(detections: Detections, expected: str) -> None:

@@ -36,6 +36,7 @@ class _Annotation(Struct, gc=False):
     category_id: int
     bbox: tuple[float, float, float, float]
     iscrowd: int
+    area: float
     attributes: dict[str, Any] = {}
 
 
@@ -132,4 +133,5 @@ def _truth(annotations: list[_Annotation], rows: dict[int, int], labels: dict[in
         contrast=np.array(
             [share(a.attributes, "contrast", np.nan) if a.image_id in measured else np.nan for a in annotations], float
         ),
+        stated_area=np.array([a.area for a in annotations], float),
     )

@@ -45,7 +45,11 @@ class Truth(_Rows):
     """Shares of the object, and zero where the labels do not tell."""
     contrast: Floats = field(default_factory=lambda: np.empty(0))
     """The share that the weather left. NaN where it was not measured."""
+    stated_area: Floats = field(default_factory=lambda: np.empty(0))
+    """COCO's `area`, which is the mask's where there is one, and which decides an object's size band."""
 
     def __post_init__(self) -> None:
         if not len(self.contrast):
             object.__setattr__(self, "contrast", np.full(len(self), np.nan))
+        if not len(self.stated_area):
+            object.__setattr__(self, "stated_area", self.area)

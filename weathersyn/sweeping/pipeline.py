@@ -16,7 +16,7 @@ from weathersyn.detectors.adapters.naming import Named, named
 from weathersyn.effects import Effect
 from weathersyn.errors import WeathersynError
 from weathersyn.evaluation.cache import open_cache
-from weathersyn.evaluation.contestants import Bench
+from weathersyn.evaluation.contestants import Bench, leak_notes
 from weathersyn.evaluation.pipeline import open_test_split
 from weathersyn.evaluation.results import notes_on_data, resample_scenes
 from weathersyn.output import replacing
@@ -67,6 +67,7 @@ def sweep(
     imgsz: int | None = None,
     device: str | None = None,
     cache: bool = True,
+    allow_leaks: bool = False,
     seed: int = 0,
     progress: bool = False,
 ) -> Swept:
@@ -82,7 +83,7 @@ def sweep(
         raise WeathersynError(f"scenes: expected 1 or more, got {scenes}")
     out = None if out is None else Path(out).expanduser()
     test = clear_part(open_test_split(dataset, out, kind="sweep"), scenes, seed)
-    bench = Bench(test, load_split(test.root, "val"), ScoredClasses(test.classes, class_map, classes))
+    bench = Bench(test, load_split(test.root, "val"), ScoredClasses(test.classes, class_map, classes), allow_leaks)
     by_condition, units = resample_scenes(bench, list(test.conditions), RESAMPLES, seed)
     [weights] = by_condition.values()
     results: Json = {"models": {}, "findings": []}
@@ -111,6 +112,7 @@ def sweep(
                 f"{model.name} finds {own['clear']['recall']:.0%} in clear weather "
                 f"at a threshold of {in_clear.confidence:.2f}, {chosen}."
             )
+            results["notes"] += leak_notes(in_clear)
             results["findings"] += [
                 sentence(axis, model.name, name, own["breaking_points"][name]) for name in _foremost(bench)
             ]

@@ -160,4 +160,4 @@ def _check_dataset(dataset):
 
 def _check_json(value):
     """Fails on a number that is not finite, and on text that is not Unicode."""
-    json.dumps(msgspec.to_builtins(value), allow_nan=False, ensure_ascii=False).encode()
+    json.dumps(msgspec.to_builtins(value, enc_hook=list), allow_nan=False, ensure_ascii=False).encode()

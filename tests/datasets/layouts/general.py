@@ -14,7 +14,10 @@ def coco_2017(root):
         put(root / f"annotations/captions_{split}2017.json", {**content, "annotations": [{"caption": "A street."}]})
         put(root / f"annotations/person_keypoints_{split}2017.json", {**content, "annotations": []})
         if split == "val":
-            content["annotations"][1] |= {"iscrowd": 1, "segmentation": {"counts": [1, 2], "size": [64, 96]}}
+            content["annotations"][1] |= {
+                "iscrowd": 1,
+                "segmentation": {"counts": [64 * 60 + 2, *[10, 54] * 29, 10, 52 + 64 * 6], "size": [64, 96]},
+            }
         put(root / f"annotations/instances_{split}2017.json", content)
     test = coco_json({"001.jpg": []}, categories)
     put(root / "annotations/image_info_test2017.json", {key: test[key] for key in ("images", "categories")})

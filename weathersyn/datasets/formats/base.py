@@ -1,5 +1,6 @@
 """What a format's reader is given, and what it hands back."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -7,7 +8,7 @@ from pathlib import Path
 import msgspec
 
 from weathersyn.datasets.layout import stem_of
-from weathersyn.datasets.model import Attributes, Box, Problem
+from weathersyn.datasets.model import Attributes, Box, Metadata, Problem
 from weathersyn.datasets.pairing import ImageIndex
 from weathersyn.errors import WeathersynError
 from weathersyn.splits import Split
@@ -43,6 +44,9 @@ class Entry(msgspec.Struct, gc=False):
     """Set if the labels are incomplete. The image is then left out: its objects must not pass for background."""
     skipped: str | None = None
     """Why the user's settings leave it out."""
+    drawn_upright: bool = False
+    """Whether the labelling tool is known to apply an image's EXIF orientation, whatever size it states."""
+    credits: Attributes | None = None
 
 
 def read_label_file(path: str) -> bytes:
@@ -59,7 +63,7 @@ def read_label_file(path: str) -> bytes:
 
 @dataclass
 class Labels:
-    """The label files of one dataset. A reader adds to `classes` and `problems`, and may set `listed`."""
+    """The label files of one dataset. A reader adds to the fields from `classes` on."""
 
     root: Path
     files: list[str]
@@ -71,10 +75,19 @@ class Labels:
     """The YOLO configuration that the user named."""
     is_one_file: bool = False
     """Whether the user named a single label file, which says nothing about its neighbours' images."""
+    masks: dict[str, dict[str, str]] = field(default_factory=dict)
+    """For an image, the name of its mask in each layer."""
+    unread: list[str] = field(default_factory=list)
+    """Files that could hold labels, and are not among `files`."""
     classes: list[str] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
     listed: dict[str, Split] | None = None
     """The split of each image, where the dataset is a list of images and not all that its folders hold."""
+    splits_by_stem: dict[str, Split] = field(default_factory=dict)
+    """For images without a label file, where lists name them by their folded stem."""
+    metadata: Metadata = field(default_factory=Metadata)
+    consulted: list[Path] = field(default_factory=list)
+    """The files that were read or looked for besides `files`, which may lie outside `root`."""
 
     def read(self, file: str) -> bytes:
         return read_label_file(f"{self.root}/{file}")
@@ -115,3 +128,11 @@ class Format:
     """The size of a benchmark's frames, for labels that state none and come without images."""
     usual_folder: str = ""
     """The folder of the labelled images, in a download that has others under the same names."""
+    file_name: str = ""
+    """A pattern for the names of its files, where their content alone could be another format's."""
+    originals: tuple[str, ...] = ()
+    """The suffixes of files that are usually kept beside a conversion into another format, which is then read."""
+
+    def allows(self, name: str) -> bool:
+        """Whether a file of this name can be one of its own."""
+        return not self.file_name or bool(re.fullmatch(self.file_name, name.rpartition("/")[2], re.I))

@@ -67,12 +67,16 @@ def _parse_one(data: bytes, file: str) -> Entry:
 
 
 def _parse_many(labels: Labels, data: bytes, file: str) -> Iterator[Entry]:
-    entries = [_entry(frame, file) for frame in _frames(data)]
+    frames = _frames(data)
+    others = sum(not label.box2d for frame in frames for label in frame.labels or ())
+    entries = [_entry(frame, file) for frame in frames]
     # The official download keeps lanes and drivable areas beside the boxes, about the same images.
     if len(labels.files) > 1 and len(entries) > 1 and not any(entry.boxes or entry.group for entry in entries):
         labels.problems.append(Problem("not a box", "holds no boxes, so it was not read", file))
-    else:
-        yield from entries
+        return
+    if others:
+        labels.problems.append(Problem("not a box", f"{others:,} labels, such as lanes, have no box; left out", file))
+    yield from entries
 
 
 def _frames(data: bytes) -> list[_Frame]:

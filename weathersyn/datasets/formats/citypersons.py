@@ -1,15 +1,17 @@
-"""CityPersons: a JSON file for each Cityscapes frame."""
+"""CityPersons: a JSON file for each Cityscapes frame, or the authors' `anno_<split>.mat`."""
 
 from collections.abc import Iterator
 
-from msgspec import Struct, field
+from msgspec import Struct, ValidationError, convert, field
 
-from weathersyn.datasets.formats.base import Entry, Format, Labels
+from weathersyn.datasets.formats.base import Entry, Format, LabelError, Labels
+from weathersyn.datasets.formats.matlab import read_variable
 from weathersyn.datasets.formats.parsing import parse_json, visibility
-from weathersyn.datasets.layout import stem_of
+from weathersyn.datasets.layout import split_named_in, stem_of
 from weathersyn.datasets.model import ANY_CLASS, Box
 
 Rectangle = tuple[float, float, float, float]
+_CLASSES = ("ignore", "pedestrian", "rider", "sitting person", "person (other)", "person group")
 _IGNORE_REGIONS = {"ignore": ANY_CLASS, "person group": "pedestrian"}
 
 
@@ -25,18 +27,48 @@ class _Frame(Struct):
     height: int = field(default=0, name="imgHeight")
 
 
+class _AlignedFrame(Struct):
+    cityname: str
+    im_name: str
+    bbs: list[float]
+    """Column by column: the class, the box, an instance id and the visible box."""
+
+
 def read(labels: Labels) -> Iterator[Entry]:
-    for entry in labels.each_image(_parse):
+    per_frame = [file for file in labels.files if not file.lower().endswith(".mat")]
+    for entry in labels.each_image(_parse, per_frame):
         entry.image = entry.image.replace("_gtBboxCityPersons", "_leftImg8bit")
-        yield entry
+        yield in_city(entry)
+    if not per_frame:  # the two hold the same labels
+        yield from map(in_city, labels.each_set(_parse_mat))
+
+
+def in_city(entry: Entry) -> Entry:
+    """Cityscapes names a frame `<city>_<sequence>_<frame>`."""
+    city, *numbers = entry.image.rpartition("/")[2].split("_")
+    entry.group = "_".join([city, *numbers[:1]])
+    entry.attributes = {"city": city, "sequence": entry.group}
+    return entry
 
 
 def _parse(data: bytes, file: str) -> Entry:
-    frame, stem = parse_json(data, _Frame), stem_of(file)
-    sequence = "_".join(stem.split("_")[:2])
-    attributes = {"city": stem.partition("_")[0], "sequence": sequence}
-    boxes = list(map(_box, frame.objects))
-    return Entry(stem, file, boxes, frame.width, frame.height, group=sequence, attributes=attributes)
+    frame = parse_json(data, _Frame)
+    return Entry(stem_of(file), file, list(map(_box, frame.objects)), frame.width, frame.height)
+
+
+def _parse_mat(data: bytes, file: str) -> Iterator[Entry]:
+    try:
+        frames = convert(read_variable(data, r"anno_\w+"), list[tuple[_AlignedFrame]], strict=False)
+    except ValidationError as error:
+        raise LabelError(f"not CityPersons' annotations: {error}") from None
+    for (frame,) in frames:
+        count, boxes = len(frame.bbs) // 10, []
+        if len(frame.bbs) % 10 or not set(frame.bbs[:count]) <= set(range(len(_CLASSES))):
+            raise LabelError(f"expected ten numbers for each box of {frame.im_name}, the first a class from 0 to 5")
+        for row in range(count):
+            id, x, y, width, height, _, left, top, across, down = frame.bbs[row::count]
+            boxes.append(_box(_Object(_CLASSES[int(id)], (x, y, width, height), (left, top, across, down))))
+        yield Entry(f"{frame.cityname}/{frame.im_name}", file, boxes, split=split_named_in(file))
 
 
 def _box(item: _Object) -> Box:
@@ -48,4 +80,12 @@ def _box(item: _Object) -> Box:
 
 # Cityscapes' polygon files have the same outer keys, so an object's `bbox`, or no object, tells them apart.
 _SIGNATURE = rb'(?s)\A(?=.*"imgHeight")(?=.*("bbox"|"objects"\s*:\s*\[\s*\]))'
-FORMAT = Format("citypersons", {".json": _SIGNATURE}, read, file_per_image=True)
+FORMAT = Format(
+    "citypersons",
+    {".json": _SIGNATURE, ".mat": rb"\AMATLAB"},
+    read,
+    file_per_image=True,
+    usual_size=(2048, 1024),
+    file_name=r".*\.json|anno.*\.mat",
+    originals=(".mat",),
+)

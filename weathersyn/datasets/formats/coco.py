@@ -1,5 +1,7 @@
 """COCO JSON, as the COCO tools, Roboflow, CVAT, Label Studio and converters write it."""
 
+import re
+from array import array
 from collections.abc import Callable, Iterator
 from functools import partial
 from math import isfinite
@@ -7,15 +9,22 @@ from typing import Any
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from weathersyn.datasets.formats.base import Entry, Format, LabelError, Labels
-from weathersyn.datasets.formats.parsing import Flag, bounds, is_set, parse_json, whole
-from weathersyn.datasets.layout import stem_of
-from weathersyn.datasets.model import Attributes, Box, Problem
+from weathersyn.datasets.formats.parsing import Flag, is_set, parse_json, whole
+from weathersyn.datasets.images import MAX_PIXELS
+from weathersyn.datasets.layout import split_named_in, stem_of
+from weathersyn.datasets.model import Attributes, Box, Problem, Skeleton, relicensed
+from weathersyn.datasets.problems import PROBLEMS_FILE
+from weathersyn.datasets.shapes import Shape, checked_rle, oriented_box
 
 Id = int | float | str
 # The official download keeps these beside `instances_*.json`, about the same images.
 _OTHER_TASKS = ("captions_", "person_keypoints_", "stuff_", "panoptic_", "image_info_")
+_CREDITS = ("license", "coco_url", "flickr_url", "date_captured")
+_NOTHING = msgspec.Raw(b"null")
+_SIDE = re.compile(r"(?i)left|right|(?<![a-z])[lr](?![a-z])")
 
 
 class _Image(Struct, gc=False):
@@ -29,13 +38,19 @@ class _Image(Struct, gc=False):
     attributes: Attributes | list[Any] | None = None
     weather: Any = None
     timeofday: Any = None
+    license: Any = None
+    coco_url: Any = None
+    flickr_url: Any = None
+    date_captured: Any = None
 
 
 class _Annotation(Struct, gc=False):
     image_id: Id
     category_id: Id
     bbox: tuple[float | None, ...] | None = None
-    segmentation: msgspec.Raw = msgspec.Raw(b"null")
+    segmentation: msgspec.Raw = _NOTHING
+    keypoints: msgspec.Raw = _NOTHING
+    area: Any = None
     iscrowd: Flag = None
     ignore: Flag = None
     difficult: Flag = None
@@ -45,20 +60,39 @@ class _Annotation(Struct, gc=False):
     attributes: Attributes | list[Any] | None = None
 
 
+class _Rle(Struct, gc=False):
+    size: tuple[int, int]
+    counts: str | list[int]
+
+
+_decode_outline = msgspec.json.Decoder(list[list[float] | float] | _Rle | None, strict=False).decode
+_decode_keypoints = msgspec.json.Decoder(list[float] | None, strict=False).decode
+
+
 class _Category(Struct):
     id: Id
     name: str | int
     supercategory: str | None = None
+    keypoints: Any = None
+    skeleton: Any = None
+    flip_idx: Any = None
 
 
 class _File(Struct):
     images: list[_Image]
     categories: list[_Category]
     annotations: list[_Annotation] | None = None
+    info: Any = None
+    licenses: Any = None
 
 
 def read(labels: Labels) -> Iterator[Entry]:
     instances = [file for file in labels.files if not stem_of(file).startswith(_OTHER_TASKS)]
+    for file in labels.files if instances else ():
+        if stem_of(file).startswith("person_keypoints_"):
+            labels.problems.append(
+                Problem("not selected", "is not read beside the instances; name it to read it", file)
+            )
     return labels.each_set(partial(_parse, labels), instances or labels.files)
 
 
@@ -69,6 +103,10 @@ def _parse(labels: Labels, data: bytes, file: str) -> Iterator[Entry]:
     entries = _by_id(content.images, "image", lambda image: _entry(image, file))
     if content.annotations is None:  # a benchmark's list of test images: their objects are secret, not absent
         return
+    is_ours = PROBLEMS_FILE in labels.all_files or any("condition" in entry.attributes for entry in entries.values())
+    if not (content.annotations or is_ours) and split_named_in(file) == "test" and len(labels.files) > 1:
+        return  # the same, as converters write it
+    _take_credits(content, list(entries.values()), labels)
     used = set()
     for annotation in content.annotations:
         entry = entries.get(annotation.image_id) or entries.get(_normal(annotation.image_id))
@@ -83,14 +121,48 @@ def _parse(labels: Labels, data: bytes, file: str) -> Iterator[Entry]:
         try:
             if category not in names:
                 raise LabelError(f"a box has category id {category!r}, which is not listed")
-            entry.boxes.append(_box(annotation, names[category]))
+            entry.boxes.append(_box(annotation, names[category], entry, labels.problems))
         except LabelError as fault:
             entry.fault = fault.with_traceback(None)
     # Roboflow lists a parent of all classes, without boxes. As a class it would shift every id.
     parents = {category.supercategory for category in content.categories}
     abstract = {_normal(c.id) for c in content.categories if c.name in parents and c.supercategory != c.name} - used
     labels.classes += (names[id] for id in sorted(names.keys() - abstract, key=lambda id: (isinstance(id, str), id)))
+    for described in content.categories:
+        if skeleton := _skeleton(described):
+            labels.metadata.skeletons.setdefault(names[_normal(described.id)], skeleton)
     yield from entries.values()
+
+
+def _take_credits(content: _File, entries: list[Entry], labels: Labels) -> None:
+    info = content.info if isinstance(content.info, dict) else {}
+    licenses = [one for one in content.licenses if isinstance(one, dict)] if isinstance(content.licenses, list) else []
+    new_ids = labels.metadata.add_credits(info, licenses)
+    for entry in entries:
+        entry.credits = relicensed(entry.credits, new_ids)
+        # It labels the image as a browser shows it, and then exports the size of the stored pixels.
+        entry.drawn_upright = info.get("contributor") == "Label Studio"
+
+
+def _skeleton(category: _Category) -> Skeleton | None:
+    if not (category.keypoints and isinstance(category.keypoints, list)):
+        return None
+    names = tuple(map(str, category.keypoints))
+    try:
+        edges = msgspec.convert(category.skeleton or (), tuple[tuple[int, ...], ...], strict=False)
+        mirrored = msgspec.convert(category.flip_idx or (), tuple[int, ...], strict=False)
+    except msgspec.ValidationError as error:
+        raise LabelError(f"the skeleton of category {category.id!r}: {error}") from None
+    return Skeleton(names, edges, mirrored if sorted(mirrored) == list(range(len(names))) else _mirrored(names))
+
+
+def _mirrored(names: tuple[str, ...]) -> tuple[int, ...]:
+    """Pairs such as `left_eye` and `right_eye` change places. Nothing if the names tell no sides."""
+    pairs: dict[str, list[int]] = {}
+    for index, name in enumerate(names):
+        pairs.setdefault(_SIDE.sub("*", name), []).append(index)
+    partner = {one: other for pair in pairs.values() if len(pair) == 2 for one, other in (pair, pair[::-1])}
+    return tuple(partner.get(index, index) for index in range(len(names))) if partner else ()
 
 
 def _normal(id: Id) -> Id:
@@ -115,19 +187,33 @@ def _entry(image: _Image, file: str) -> Entry:
     attributes.update((key, value) for key in ("weather", "timeofday") if (value := getattr(image, key)))
     group = image.group if image.video_id is None else f"{file}:{image.video_id}"
     size = whole(image.width), whole(image.height)
-    return Entry(name, file, [], *size, group=None if group is None else str(group), attributes=attributes)
+    entry = Entry(name, file, [], *size, group=None if group is None else str(group), attributes=attributes)
+    if image.license is not None or image.coco_url or image.flickr_url or image.date_captured:
+        entry.credits = {key: value for key in _CREDITS if (value := getattr(image, key)) not in (None, "")}
+    return entry
 
 
-def _box(annotation: _Annotation, label: str) -> Box:
+def _box(annotation: _Annotation, label: str, entry: Entry, problems: list[Problem]) -> Box:
+    has_shape = len(annotation.segmentation) > len(_NOTHING) or len(annotation.keypoints) > len(_NOTHING)
+    shape = _shape(annotation, label, entry, problems) if has_shape else None
     try:
-        x, y, width, height = annotation.bbox or _polygon_bounds(annotation.segmentation)
-        box = Box(label, x, y, x + width, y + height)  # type: ignore[arg-type, operator]
+        if shape and shape.has_outline and not annotation.bbox:
+            box = Box(label, *shape.bounds())
+        else:
+            x, y, width, height = annotation.bbox  # type: ignore[misc]
+            box = Box(label, x, y, x + width, y + height)  # type: ignore[arg-type, operator]
     except (ValueError, TypeError):
         raise LabelError(f"expected a bbox of [x, y, width, height], got {annotation.bbox}") from None
+    box.shape, area = shape, annotation.area
+    is_an_area = type(area) in (int, float) and 0 < area < 1e15
+    if is_an_area and (shape or abs(area - (box.x1 - box.x0) * (box.y1 - box.y0)) > 1e-3):
+        box.area = area
     if annotation.iscrowd or annotation.ignore:
         box.ignore = is_set(annotation.iscrowd) or is_set(annotation.ignore)
     if annotation.attributes and isinstance(annotation.attributes, dict):
         box.attributes = annotation.attributes
+        if box.attributes.get("rotation") and not (shape and shape.has_outline):
+            _rotate(box, box.attributes)
     if annotation.difficult or annotation.occluded or annotation.truncated or annotation.vis_ratio is not None:
         flags = {key: True for key in ("difficult", "occluded", "truncated") if is_set(getattr(annotation, key))}
         visible = {"visible": share} if (share := annotation.vis_ratio) is not None and isfinite(share) else {}
@@ -135,10 +221,48 @@ def _box(annotation: _Annotation, label: str) -> Box:
     return box
 
 
-def _polygon_bounds(segmentation: msgspec.Raw) -> tuple[float, ...]:
-    polygons = msgspec.json.decode(segmentation, type=list[list[float]])
-    x0, y0, x1, y1 = bounds(*([value for polygon in polygons for value in polygon[start::2]] for start in (0, 1)))
-    return x0, y0, x1 - x0, y1 - y0
+def _rotate(box: Box, attributes: Attributes) -> None:
+    """CVAT exports a turned box as the upright one and its `rotation` in degrees."""
+    try:
+        degrees = float(attributes["rotation"]) % 360
+    except (ValueError, TypeError, OverflowError):
+        return
+    if degrees:
+        turned = oriented_box(box.corners, degrees)
+        box.shape = replace(turned, keypoints=box.shape.keypoints) if box.shape else turned
+        box.x0, box.y0, box.x1, box.y1 = turned.bounds()
+        box.attributes = {key: value for key, value in attributes.items() if key != "rotation"} or None
+
+
+def _shape(annotation: _Annotation, label: str, entry: Entry, problems: list[Problem]) -> Shape | None:
+    """A faulty outline or list of keypoints costs only itself."""
+
+    def report(kind: str, cause: object) -> None:
+        message = f"a '{label}' in {entry.image} has a {kind}, which is left out: {cause}"
+        problems.append(Problem(kind, message, entry.file))
+
+    shape = Shape()
+    try:
+        outline = _decode_outline(annotation.segmentation)
+        if isinstance(outline, _Rle):
+            if not (min(outline.size) > 0 and outline.size[0] * outline.size[1] <= MAX_PIXELS):
+                raise ValueError(f"its size is {list(outline.size)}")
+            shape = Shape(rle=checked_rle(*outline.size, outline.counts))
+        elif outline:
+            parts = [part for part in (outline if isinstance(outline[0], list) else [outline]) if part]
+            shape = Shape(tuple(array("d", part) for part in parts if len(part) >= 6 and len(part) % 2 == 0))
+            if len(shape.polygons) < len(parts):
+                report("bad outline", "a polygon needs an x and a y for each of at least three corners")
+    except (ValueError, TypeError, RecursionError) as error:
+        report("bad outline", error)
+    try:
+        keypoints = _decode_keypoints(annotation.keypoints) or ()
+        if len(keypoints) % 3:
+            raise ValueError("expected an x, a y and a visibility for each")
+        shape = replace(shape, keypoints=tuple(keypoints))
+    except (ValueError, RecursionError) as error:
+        report("bad list of keypoints", error)
+    return shape if shape.has_outline or shape.keypoints else None
 
 
 # Label Studio's notes and Scalabel's settings list categories too, so those count only if they fill what is looked at.

@@ -3,13 +3,16 @@
 import re
 from collections.abc import Iterator
 from functools import partial
-from math import cos, hypot, radians, sin
 from xml.etree.ElementTree import Element
 
+import numpy as np
+
 from weathersyn.datasets.formats.base import Entry, Format, LabelError, Labels
-from weathersyn.datasets.formats.parsing import bounds, is_set, number, parse_xml, whole
+from weathersyn.datasets.formats.parsing import ellipse, is_set, number, parse_xml, placed_mask, whole
+from weathersyn.datasets.images import MAX_PIXELS
 from weathersyn.datasets.layout import split_named_in, stem_of
 from weathersyn.datasets.model import Attributes, Box, Problem
+from weathersyn.datasets.shapes import Corners, Shape, bounds, oriented_box, outlined
 
 _WITHOUT_AREA = ("polyline", "points", "cuboid", "skeleton")
 _FRAME = re.compile(r"frame_([0-9]{6}|[1-9][0-9]{6,})", re.I)
@@ -83,7 +86,8 @@ def _add_shape(entry: Entry, shape: Element, label: str, labels: Labels) -> None
     attributes = _attributes(shape) | ({"occluded": True} if is_set(shape.get("occluded")) else {})
     ignore = any(is_set(attributes.get(flag)) for flag in ("iscrowd", "is_crowd", "ignore"))
     try:
-        entry.boxes.append(Box(label.strip(), *_bounds(shape), ignore, attributes or None))
+        corners, outline = _geometry(shape, entry)
+        entry.boxes.append(Box(label.strip(), *corners, ignore, attributes or None, None, outline))
     except LabelError as fault:
         entry.fault = fault.with_traceback(None)
 
@@ -93,27 +97,31 @@ def _attributes(shape: Element) -> Attributes:
     return {name: {"true": True, "false": False}.get(text.lower(), text) for name, text in texts}
 
 
-def _bounds(shape: Element) -> tuple[float, float, float, float]:
+def _geometry(shape: Element, entry: Entry) -> tuple[Corners, Shape | None]:
     def numbers(*names: str) -> list[float]:
         return [number(shape.get(name), f"'{name}' of a <{shape.tag}>") for name in names]
 
     if shape.tag == "polygon":
         values = [number(text, "a polygon's point") for text in shape.get("points", "").replace(";", ",").split(",")]
-        if len(values) < 4:
+        if len(values) < 4 or len(values) % 2:
             raise LabelError("expected a polygon of several points")
-        return bounds(values[::2], values[1::2])
+        return bounds(values[::2], values[1::2]), outlined(values) if len(values) > 4 else None
     if shape.tag == "mask":
         left, top, width, height = numbers("left", "top", "width", "height")
-        return left, top, left + width, top + height
+        runs = [whole(text) for text in shape.get("rle", "").split(",")]  # row by row, from the background on
+        if min(*runs, whole(width) - 1) < 0 or not 0 < sum(runs) == whole(width) * whole(height) <= MAX_PIXELS:
+            raise LabelError("expected a mask whose runs fill its width and height")
+        patch = np.repeat(np.arange(len(runs)) % 2 == 1, runs).reshape(whole(height), -1)
+        return (left, top, left + width, top + height), placed_mask(patch, whole(left), whole(top), entry)
+    degrees = number(shape.get("rotation", "0"), "'rotation'") % 360
     if shape.tag == "ellipse":
         x, y, across, down = numbers("cx", "cy", "rx", "ry")
-    else:
-        x0, y0, x1, y1 = numbers("xtl", "ytl", "xbr", "ybr")
-        x, y, across, down = (x0 + x1) / 2, (y0 + y1) / 2, (x1 - x0) / 2, (y1 - y0) / 2
-    if angle := radians(number(shape.get("rotation", "0"), "'rotation'") % 360):  # the upright box around a turned one
-        reach = hypot if shape.tag == "ellipse" else lambda a, b: abs(a) + abs(b)
-        across, down = reach(across * cos(angle), down * sin(angle)), reach(across * sin(angle), down * cos(angle))
-    return x - across, y - down, x + across, y + down
+        return ellipse((x, y), across, down, degrees)
+    x0, y0, x1, y1 = numbers("xtl", "ytl", "xbr", "ybr")
+    if not degrees:
+        return (x0, y0, x1, y1), None
+    turned = oriented_box((x0, y0, x1, y1), degrees)
+    return turned.bounds(), turned
 
 
 FORMAT = Format("cvat", {".xml": rb"<annotations[\s>]"}, read)

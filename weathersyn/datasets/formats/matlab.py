@@ -1,9 +1,10 @@
-"""MATLAB's level 5 MAT-files, as far as a `.vbb` needs them.
+"""MATLAB's level 5 MAT-files, as far as Caltech and CityPersons need them.
 
 SciPy's reader crashes its process on some damaged files, and allocates whatever size a file claims. Here every value is
 made from bytes that are present.
 """
 
+import re
 import struct
 import zlib
 from collections.abc import Iterator
@@ -26,7 +27,10 @@ _Element = tuple[int, memoryview]
 
 
 def read_variable(data: bytes, name: str) -> Any:
-    """Text as a `str`, and an array of numbers, cells or structs as a flat list. Any other kind of value is None."""
+    """The first variable whose name matches the pattern `name`.
+
+    Text is a `str`, and an array of numbers, cells or structs a flat list. Any other kind of value is None.
+    """
     order = _BYTE_ORDERS.get(data[_HEADER_BYTES - 4 : _HEADER_BYTES])
     if order is None:
         raise LabelError("not a MAT-file of version 5 to 7; MATLAB writes one with save -v7")
@@ -34,7 +38,7 @@ def read_variable(data: bytes, name: str) -> Any:
         for kind, content in _elements(memoryview(data)[_HEADER_BYTES:], order):
             matrix = _unpacked(content, order) if kind == _COMPRESSED else (kind, content)
             _, _, (_, its_name), *_ = _elements(matrix[1], order)
-            if its_name == name.encode():
+            if re.fullmatch(name.encode(), its_name):
                 return _value(matrix, order)
     except (ValueError, KeyError, RecursionError, struct.error, zlib.error):
         raise LabelError("not a readable MAT-file: it is damaged or cut short") from None

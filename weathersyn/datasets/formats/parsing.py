@@ -3,13 +3,17 @@
 import codecs
 import re
 from collections.abc import Iterator, Sequence
-from math import inf, isnan, nan
+from math import cos, hypot, inf, radians, sin, tau
 from typing import Any, TypeVar
 from xml.etree import ElementTree
 
 import msgspec
+import numpy as np
+from numpy.typing import NDArray
 
-from weathersyn.datasets.formats.base import LabelError
+from weathersyn.datasets.formats.base import Entry, LabelError
+from weathersyn.datasets.images import MAX_PIXELS
+from weathersyn.datasets.shapes import Corners, Shape, encode_rle, rotated
 
 Record = TypeVar("Record")
 Flag = bool | int | float | str | None
@@ -43,6 +47,15 @@ def parse_json(data: bytes, record: type[Record]) -> Record:
         offset = re.search(r"\(byte (\d+)\)", str(error))
         line = data.count(b"\n", 0, int(offset[1])) + 1 if offset else None
         raise LabelError(_NOT_UTF8 if b"\0" in data[:4] else f"not valid JSON: {error}", line) from None
+
+
+def json_lines(data: bytes, record: type[Record]) -> Iterator[tuple[int, Record]]:
+    """The number and record of each line that is not blank."""
+    for line, text in enumerate(data.splitlines(), 1):
+        try:
+            yield from [(line, parse_json(text, record))] if text.strip() else []
+        except LabelError as fault:
+            raise LabelError(str(fault), line) from None
 
 
 def parse_xml(data: bytes) -> ElementTree.Element:
@@ -100,6 +113,20 @@ def truncation(share: float) -> dict[str, Any]:
     return {"truncated": True, "truncation": min(share, 1.0)} if share > 0 else {}
 
 
-def bounds(xs: Sequence[float], ys: Sequence[float]) -> tuple[float, float, float, float]:
-    """The corners around a polygon's points. A NaN spoils them, where `min` and `max` would pass over it."""
-    return (nan, nan, nan, nan) if isnan(sum(xs) + sum(ys)) else (min(xs), min(ys), max(xs), max(ys))
+def ellipse(centre: tuple[float, float], across: float, down: float, degrees: float) -> tuple[Corners, Shape]:
+    """The box around an ellipse with these radii that is turned clockwise, and a polygon for it."""
+    (x, y), angle = centre, radians(degrees % 360)
+    wide, high = hypot(across * cos(angle), down * sin(angle)), hypot(across * sin(angle), down * cos(angle))
+    points = [(across * cos(tau * step / 48), down * sin(tau * step / 48)) for step in range(48)]
+    return (x - wide, y - high, x + wide, y + high), Shape((rotated(points, centre, degrees),))
+
+
+def placed_mask(patch: NDArray[Any], left: int, top: int, entry: Entry) -> Shape | None:
+    """The shape of a mask that covers only a part of the entry's image. None if the image's size is not stated."""
+    if not 0 < entry.width * entry.height <= MAX_PIXELS or entry.width < 0:
+        return None
+    mask = np.zeros((entry.height, entry.width), np.uint8, order="F")
+    patch = patch[max(-top, 0) :, max(-left, 0) :]
+    place = mask[max(top, 0) :, max(left, 0) :][: patch.shape[0], : patch.shape[1]]
+    place[:] = patch[: place.shape[0], : place.shape[1]]
+    return Shape(rle=encode_rle(mask))

@@ -21,6 +21,8 @@ def read(labels: Labels) -> Iterator[Entry]:
     if "classes.txt" in labels.all_files:
         labels.classes += read_names_file(labels.root / "classes.txt").values()
     image_sets = _image_sets(labels)
+    for splits in image_sets.values():
+        labels.splits_by_stem.update(splits)
     for entry in labels.each_image(_parse):
         for folder, splits in image_sets.items():
             if entry.file.startswith(folder):
@@ -58,7 +60,8 @@ def _parse(data: bytes, file: str) -> Entry:
     if root.tag != "annotation":
         raise LabelError(f"expected <annotation>, got <{root.tag}>", 1)
     boxes = list(map(_box, root.findall("object"), element_lines(data, b"object")))
-    return Entry(stem_of(file), file, boxes, whole(root.findtext("size/width")), whole(root.findtext("size/height")))
+    size = whole(root.findtext("size/width")), whole(root.findtext("size/height"))
+    return Entry(stem_of(file), file, boxes, *size, drawn_upright=b">Label Studio<" in data)
 
 
 def _box(element: Element, line: int | None) -> Box:
@@ -105,6 +108,17 @@ def label_text(sample: Sample, classes: list[str]) -> bytes:
             f"\t\t\t<ymax>{y1}</ymax>\n\t\t</bndbox>\n\t</object>\n"
         )
     return f"{''.join(parts)}</annotation>\n".encode()
+
+
+def losses(sample: Sample) -> Iterator[Problem]:
+    """What a VOC file cannot hold of the sample's objects."""
+    shapes = [box.shape for box in sample.boxes if box.shape]
+    for kind, count in (
+        ("outline", sum(shape.has_outline for shape in shapes)),
+        ("keypoints", sum(shape.has_keypoints for shape in shapes)),
+    ):
+        if count:
+            yield Problem(f"{kind} not written", f"VOC labels hold only boxes: {count} of its objects", sample.name)
 
 
 def write_lists(root: Path, classes: list[str], image_sets: Mapping[str, list[str]]) -> None:

@@ -1,36 +1,70 @@
 """YOLO labels: a text file per image and a row per object, in fractions of the image's size."""
 
-from collections.abc import Iterator, Mapping
+from array import array
+from collections.abc import Iterator
 from functools import partial
-from pathlib import Path
 
 from weathersyn.datasets.formats.base import Entry, Format, LabelError, Labels
-from weathersyn.datasets.formats.parsing import bounds, rows_of
-from weathersyn.datasets.formats.yolo_config import find_config, listed_images, read_names_file
+from weathersyn.datasets.formats.parsing import rows_of
+from weathersyn.datasets.formats.yolo_columns import Columns, LongRow, infer_columns
+from weathersyn.datasets.formats.yolo_config import Config, apply_config, read_names_file
 from weathersyn.datasets.layout import stem_of
-from weathersyn.datasets.model import Box, Problem, Sample
+from weathersyn.datasets.model import Box, Problem, Skeleton
 from weathersyn.errors import WeathersynError
-from weathersyn.yamlfile import format_yaml
 
 MAX_CLASS_ID = 100_000
 _NAMES_FILES = (".names", "/classes.txt", "/labels.txt", "/names.txt", "darknet.labels")
+_NOT_PIXELS = "expected fractions of the image's size, not pixels"
 
 
 def read(labels: Labels) -> Iterator[Entry]:
-    config = find_config(labels)
+    config = apply_config(labels)
     names = (config and config.names) or _names_from_text_file(labels)
     lists = {place for _, _, place in config.places if place and place.is_file()} if config else set()
-    if config:
-        labels.listed = listed_images(config, labels)
     files = [file for file in labels.files if labels.root / file not in lists] if lists else labels.files
-    parse = partial(_parse, {str(id): name for id, name in names.items()}, bool(config and config.has_keypoints))
-    entries = list(labels.each_image(parse, files))
+    long_rows: list[LongRow] = []
+    entries = list(labels.each_image(partial(_parse, {str(id): n for id, n in names.items()}, long_rows), files))
+    columns = _read_long_rows(long_rows, config, labels) if long_rows else Columns()
     if not names:
         last = max((int(box.label) for entry in entries for box in entry.boxes), default=-1)
         names = {id: str(id) for id in range(last + 1)}
         labels.problems.append(Problem("no class names", "no data.yaml or classes.txt, so ids serve as names", "."))
     labels.classes += names.values()
+    for id, name in names.items() if columns.keypoints else ():
+        given = config.keypoint_names.get(id, ()) if config else ()
+        point_names = given if len(given) == columns.keypoints else tuple(map(str, range(columns.keypoints)))
+        mirrored = config.flip_idx if config and sorted(config.flip_idx) == list(range(columns.keypoints)) else ()
+        labels.metadata.skeletons[name] = Skeleton(point_names, (), mirrored, columns.dimensions == 3)
     return iter(entries)
+
+
+def _read_long_rows(rows: list[LongRow], config: Config | None, labels: Labels) -> Columns:
+    first = rows[0]
+    if config and config.kpt_shape:
+        columns = Columns(keypoints=config.kpt_shape[0], dimensions=config.kpt_shape[1])
+    else:
+        try:
+            columns = infer_columns(rows, config.task if config else None)
+        except LabelError as fault:
+            raise WeathersynError(f"{labels.root / first.entry.file}:{first.box.line}: {fault}") from None
+        if columns.keypoints:
+            message = (
+                f"no data.yaml gives 'kpt_shape', and the rows fit a box and {columns.keypoints} keypoints, so they "
+                "were read as that. If they are polygons, add 'task: segment' to data.yaml"
+            )
+            labels.problems.append(Problem("further columns", message, first.entry.file, first.box.line))
+    for entry, box, values in rows:
+        try:
+            columns.fill(box, values)
+            if box.x1 > 2 or box.y1 > 2:
+                raise LabelError(_NOT_PIXELS, box.line)
+        except LabelError as fault:
+            entry.fault = entry.fault or fault.with_traceback(None)
+    if extended := [row for row in rows if row.box.attributes]:
+        entry, box, _ = extended[0]
+        message = f"{len(extended):,} rows have further columns, kept as {' and '.join(box.attributes or ())}"
+        labels.problems.append(Problem("further columns", message, entry.file, box.line))
+    return columns if any(not row.entry.fault for row in rows) else Columns()
 
 
 def _names_from_text_file(labels: Labels) -> dict[int, str]:
@@ -42,29 +76,26 @@ def _names_from_text_file(labels: Labels) -> dict[int, str]:
     return found[0] if found else {}
 
 
-def _parse(names: dict[str, str], has_keypoints: bool, data: bytes, file: str) -> Entry:
-    boxes = []
+def _parse(names: dict[str, str], long_rows: list[LongRow], data: bytes, file: str) -> Entry:
+    """Rows of more than five columns get their corners later, once all of them have been seen."""
+    entry, waiting = Entry(stem_of(file), file, [], fractions=True), []
     for line, fields in rows_of(data):
         try:
-            if len(fields) == 5 or (has_keypoints and len(fields) > 5):
-                x, y, half_width, half_height = (
-                    float(fields[1]),
-                    float(fields[2]),
-                    float(fields[3]) / 2,
-                    float(fields[4]) / 2,
-                )
-                x0, y0, x1, y1 = x - half_width, y - half_height, x + half_width, y + half_height
-            elif len(fields) >= 7 and len(fields) % 2:
-                x0, y0, x1, y1 = bounds(list(map(float, fields[1::2])), list(map(float, fields[2::2])))
+            if len(fields) > 5:
+                box = Box(names.get(fields[0]) or _label(fields[0], names, line), 0, 0, 0, 0, False, None, line)
+                waiting.append(LongRow(entry, box, array("d", map(float, fields[1:]))))
             else:
-                raise ValueError
-            label = names.get(fields[0]) or _label(fields[0], names, line)
+                id, x_text, y_text, width, height = fields
+                x, y, half_width, half_height = float(x_text), float(y_text), float(width) / 2, float(height) / 2
+                label = names.get(id) or _label(id, names, line)
+                box = Box(label, x - half_width, y - half_height, x + half_width, y + half_height, False, None, line)
         except ValueError:
             raise LabelError(f"expected 'class cx cy w h' or a polygon, got {' '.join(fields)[:80]!r}", line) from None
-        if x1 > 2 or y1 > 2:
-            raise LabelError(f"expected fractions of the image's size, not pixels, in {' '.join(fields)[:80]!r}", line)
-        boxes.append(Box(label, x0, y0, x1, y1, False, None, line))
-    return Entry(stem_of(file), file, boxes, fractions=True)
+        if box.x1 > 2 or box.y1 > 2:
+            raise LabelError(f"{_NOT_PIXELS}, in {' '.join(fields)[:80]!r}", line)
+        entry.boxes.append(box)
+    long_rows += waiting
+    return entry
 
 
 def _label(text: str, names: dict[str, str], line: int) -> str:
@@ -84,30 +115,3 @@ FORMAT = Format(
     file_per_image=True,
     skips_empty_files=True,
 )
-
-
-def label_text(sample: Sample, ids: Mapping[str, int]) -> bytes:
-    """The rows of one image. YOLO has no ignore regions, so they are not written."""
-    x, y = 1 / sample.width, 1 / sample.height
-    half_x, half_y = x / 2, y / 2
-    return b"".join(
-        [
-            b"%d %.6f %.6f %.6f %.6f\n"
-            % (ids[b.label], (b.x0 + b.x1) * half_x, (b.y0 + b.y1) * half_y, (b.x1 - b.x0) * x, (b.y1 - b.y0) * y)
-            for b in sample.boxes
-            if not b.ignore
-        ]
-    )
-
-
-def write_config(path: Path, classes: list[str], folders: Mapping[str, str], heading: str = "") -> None:
-    """No `path` key: Ultralytics would resolve it against the working directory, and without it uses the file's."""
-    path.write_text(heading + format_yaml({**folders, "nc": len(classes), "names": dict(enumerate(classes))}), "utf-8")
-
-
-def split_folders(root: Path, present: list[str]) -> dict[str, str]:
-    """The folders of a `data.yaml`, which needs `train` and `val` even where the dataset has neither."""
-    (root / "images" / "train").mkdir(parents=True, exist_ok=True)  # empty rather than the test images
-    validated_on = next(split for split in ("val", "test", "train") if split in present)
-    test = {"test": "images/test"} if "test" in present else {}
-    return {"train": "images/train", "val": f"images/{validated_on}", **test}

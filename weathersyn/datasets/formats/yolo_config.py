@@ -2,13 +2,15 @@
 
 import os
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal
+
+import msgspec
 
 from weathersyn.datasets.formats.base import LabelError, Labels, read_label_file
 from weathersyn.datasets.formats.parsing import lines_of
-from weathersyn.datasets.layout import folder_of, split_named_in
+from weathersyn.datasets.layout import folder_of, is_image, split_named_in
 from weathersyn.datasets.model import Problem
 from weathersyn.datasets.pairing import Mention
 from weathersyn.errors import WeathersynError
@@ -18,7 +20,7 @@ from weathersyn.yamlfile import MAX_BYTES, read_yaml
 CONFIG_SUFFIXES = (".yaml", ".yml", ".data")
 _MAX_PATH = 4096
 _SPLIT_KEYS: dict[str, Split] = {"train": "train", "val": "val", "valid": "val", "validation": "val", "test": "test"}
-_NAMES_KEY = re.compile(rb"""(?:\A|[\r\n,{])[^\w#]{0,20}(?:names|nc)["' \t]*[:=]""")
+_KEY = rb"""(?:\A|[\r\n,{])[^\w#]{0,20}(?:%b)["' \t]*[:=]"""
 
 
 @dataclass
@@ -27,7 +29,20 @@ class Config:
     names: dict[int, str]
     places: list[tuple[Split, str, Path | None]]
     """Each split's folders and list files: as written, and as found here."""
-    has_keypoints: bool
+    kpt_shape: tuple[int, int] | None = None
+    keypoint_names: dict[int, tuple[str, ...]] = field(default_factory=dict)
+    flip_idx: tuple[int, ...] = ()
+    task: str | None = None
+    label_mapping: dict[Any, Any] | None = None
+    consulted: list[Path] = field(default_factory=list)
+    """Itself, the files that it names, and where its missing splits should be."""
+
+
+class _Extras(msgspec.Struct):
+    kpt_shape: tuple[Annotated[int, msgspec.Meta(ge=1, le=10_000)], Literal[2, 3]] | None = None
+    kpt_names: dict[int, list[str | int]] | list[Any] | None = None
+    flip_idx: tuple[int, ...] | None = None
+    label_mapping: dict[int | str, int | str] | None = None
 
 
 def load_config(path: Path) -> Config:
@@ -46,7 +61,24 @@ def load_config(path: Path) -> Config:
         value = settings.get(key) or []
         for place in map(str, value if isinstance(value, list) else [value]):
             places.append((split, place, _locate(path.parent, base, place)))
-    return Config(path, _names(path, settings), places, "kpt_shape" in settings)
+    try:
+        extras = msgspec.convert({k: settings.get(k) for k in _Extras.__struct_fields__}, _Extras, strict=False)
+    except msgspec.ValidationError as error:
+        raise WeathersynError(f"{path}: {error}") from None
+    names_file = _locate(path.parent, ".", settings["names"]) if isinstance(settings.get("names"), str) else None
+    by_class = extras.kpt_names if isinstance(extras.kpt_names, dict) else {}
+    named = (found or path.parent / base / place for _, place, found in places if len(base + place) <= _MAX_PATH)
+    return Config(
+        path,
+        _names(path, settings, names_file),
+        places,
+        extras.kpt_shape,
+        {id: tuple(map(str, names)) for id, names in by_class.items()},
+        extras.flip_idx or (),
+        settings["task"] if settings.get("task") in ("detect", "segment", "pose", "obb") else None,
+        extras.label_mapping,
+        [path, *filter(None, [names_file]), *(one for one in named if "\0" not in str(one) and not os.path.isdir(one))],
+    )
 
 
 def read_lines(path: Path) -> list[str]:
@@ -60,10 +92,9 @@ def read_names_file(path: Path) -> dict[int, str]:
     return {id: name for id, name in enumerate(read_lines(path)) if name}
 
 
-def _names(path: Path, settings: dict[Any, Any]) -> dict[int, str]:
+def _names(path: Path, settings: dict[Any, Any], file: Path | None) -> dict[int, str]:
     names = settings.get("names") or {}
     if isinstance(names, str):
-        file = _locate(path.parent, ".", names)
         if file is None or not file.is_file():
             raise WeathersynError(f"{path}: 'names' is neither a list of classes nor a file that exists: {names!r}")
         return read_names_file(file)
@@ -107,14 +138,26 @@ def data_root(path: Path) -> Path:
     return Path(*parts[: len(parts) - 1 - parts[::-1].index("images")]) if "images" in parts[-2:] else root
 
 
-def find_config(labels: Labels) -> Config | None:
+def apply_config(labels: Labels) -> Config | None:
+    """Find the dataset's configuration, and take from it the list of images in each split."""
+    config = _find_config(labels)
+    if config:
+        labels.listed = _listed_images(config, labels)
+        labels.consulted += config.consulted
+        labels.metadata.label_mapping = config.label_mapping
+    return config
+
+
+def _find_config(labels: Labels) -> Config | None:
     if labels.config:
         return load_config(labels.config)
     paths = [labels.root / name for name in labels.all_files if name.lower().endswith(CONFIG_SUFFIXES)]
     paths = list(filter(_names_classes, paths))
     above = labels.root.parent / "data.yaml"
-    if not paths and split_named_in(labels.root.name) and above.is_file():  # one split of a Roboflow export
-        return replace(load_config(above), places=[])
+    if not paths and split_named_in(labels.root.name):  # one split of a Roboflow export
+        labels.consulted.append(above)
+        if above.is_file():
+            return replace(load_config(above), places=[])
     if not paths:
         return _of_list_files(labels)
     top = min(len(path.parts) for path in paths)
@@ -131,25 +174,25 @@ def _names_classes(path: Path) -> bool:
         return False
     with open(path, "rb") as file:
         head = file.read(MAX_BYTES).replace(b"\0", b"")  # other tools' `.data` files are huge
-    return path.name == "data.yaml" or bool(_NAMES_KEY.search(head))
+    has_names, has_count, has_splits = (re.search(_KEY % keys, head) for keys in (b"names", b"nc", b"train|val|test"))
+    return path.name == "data.yaml" or bool(has_names or (has_count and has_splits))  # a network has `nc` too
 
 
 def _of_list_files(labels: Labels) -> Config | None:
     """Darknet datasets often come with `train.txt` and `test.txt`, but without the file that names those."""
     lists = [(split, f"{key}.txt") for key, split in _SPLIT_KEYS.items() if not labels.images.has_stem(key)]
     places = [(split, name, labels.root / name) for split, name in lists if (labels.root / name).is_file()]
-    return Config(places[0][2], {}, list(places), False) if places else None
+    return Config(places[0][2], {}, list(places)) if places else None
 
 
-def listed_images(config: Config, labels: Labels) -> dict[str, Split] | None:
+def _listed_images(config: Config, labels: Labels) -> dict[str, Split] | None:
     """The split of every image that the configuration lists, or None if it lists none that is here."""
     listed: dict[str, Split] = {}
     missing = []
     trained_on = {place for split, _, place in config.places if place and split == "train"}
     # Ultralytics insists on a `val`, so a dataset without one names its training images again. That is no split.
     repeated: set[Split] = {split for split, _, place in config.places if split != "train" and place in trained_on}
-    if {place for _, _, place in config.places} != trained_on:
-        repeated = set()
+    repeated = {one for one in repeated if {place for split, _, place in config.places if split == one} <= trained_on}
     for split in sorted(repeated):
         message = f"{split} names the same images as train, so they are read as train alone"
         labels.problems.append(Problem("leak", message, config.path.name))
@@ -176,10 +219,12 @@ def listed_images(config: Config, labels: Labels) -> dict[str, Split] | None:
 
 
 def _images_at(place: Path, split: Split, labels: Labels) -> list[str]:
-    if place.is_file():
+    if place.is_file() and not is_image(place.name):
         return _images_in_list(place, split, labels)
     if not place.is_relative_to(labels.image_root):
         return []
+    if place.is_file():
+        return [place.relative_to(labels.image_root).as_posix()]
     prefix = f"{place.relative_to(labels.image_root).as_posix()}/".removeprefix("./")
     return [name for name in labels.images.names if name.startswith(prefix)]
 

@@ -28,7 +28,7 @@ class _Checkpoint(TorchDetector):
         check_imgsz(self._size)
         self.classes = list(model.names.values())
         self.batch_size = max(1, _PIXELS_A_BATCH.get(self.device.type, 0) // self._size**2)
-        self.known = {"size_mb": path.stat().st_size / 1e6, **seen_by(model)}
+        self.known = {"size_mb": (path.stat().st_size - len(model.record.get("scenes", ""))) / 1e6, **seen_by(model)}
         model.fuse(verbose=False).to(memory_format=torch.channels_last)
         # Fog leaves a few grey levels of contrast, and rounding them in the first layers is most of bf16's error.
         run_in(model, self.dtype, self.device, exact_layers=3)

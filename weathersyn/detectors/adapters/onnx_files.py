@@ -9,6 +9,7 @@ import onnx
 import onnxruntime
 import torch
 
+from weathersyn.datasets.exposure import SEEN_KEYS
 from weathersyn.datasets.images import Pixels
 from weathersyn.detectors.adapters.base import Detector, Inference, Placement, Rows
 from weathersyn.detectors.adapters.yolo_io import place, to_input, to_rows
@@ -54,10 +55,10 @@ class _Onnx(Detector):
 
     def facts(self, image: Pixels) -> dict[str, Any]:
         weights = onnx.load(self._path, load_external_data=False).graph.initializer
-        seen = {key: self._metadata[key] for key in ("sources", "effects") if key in self._metadata}
+        seen = {key: self._metadata[key] for key in SEEN_KEYS if key in self._metadata}
         return seen | {
             "parameters": sum(prod(weight.dims) for weight in weights),
-            "size_mb": self._path.stat().st_size / 1e6,
+            "size_mb": (self._path.stat().st_size - len(seen.get("scenes", ""))) / 1e6,
             "device": f"{self._session.get_providers()[0].removesuffix('ExecutionProvider')}, ONNX Runtime",
             "imgsz": self._size,
         }

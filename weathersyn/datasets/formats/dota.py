@@ -1,0 +1,39 @@
+"""DOTA: a text file per aerial image, and a row for each oriented box."""
+
+from collections.abc import Iterator
+
+from weathersyn.datasets.formats.base import Entry, Format, LabelError, Labels
+from weathersyn.datasets.formats.parsing import number, rows_of
+from weathersyn.datasets.layout import stem_of
+from weathersyn.datasets.model import Box
+from weathersyn.datasets.shapes import bounds, outlined
+
+
+def read(labels: Labels) -> Iterator[Entry]:
+    return labels.each_image(_parse)
+
+
+def _parse(data: bytes, file: str) -> Entry:
+    entry = Entry(stem_of(file), file, [])
+    for line, fields in rows_of(data):
+        key, colon, value = " ".join(fields).partition(":")
+        if colon and key.isalpha():  # such as `gsd:0.26`
+            entry.attributes[key] = value.strip()
+            continue
+        if len(fields) not in (9, 10):
+            raise LabelError("expected 'x1 y1 x2 y2 x3 y3 x4 y4 class difficult'", line)
+        values = [number(text, "a corner", line) for text in fields[:8]]
+        flags = {"difficult": True} if fields[9:] and number(fields[9], "'difficult'", line) else None
+        entry.boxes.append(
+            Box(fields[8], *bounds(values[::2], values[1::2]), False, flags, line, outlined(values, True))
+        )
+    return entry
+
+
+FORMAT = Format(
+    "dota",
+    {".txt": rb"(?m)\A\s*imagesource:|^[ \t]*([-+]?[\d.]+[ \t]+){8}(?!nan|inf)[A-Za-z]\S*([ \t]+\d)?[ \t\r]*$"},
+    read,
+    file_per_image=True,
+    originals=(".txt",),
+)

@@ -1,0 +1,196 @@
+"""Mask images: telling them from photos, pairing them with their photos, and writing them without loss."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import lru_cache
+from io import BytesIO
+from pathlib import Path
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from weathersyn.datasets.images import ImageError, decode, open_image, read_bytes, read_header, turned
+from weathersyn.datasets.layout import SPLIT_WORD, fold, folder_of, printable, split_named_in, stem_of
+from weathersyn.datasets.model import Mask, Problem, Sample
+from weathersyn.datasets.pairing import ImageIndex, Mention
+from weathersyn.datasets.shapes import resampled
+from weathersyn.errors import WeathersynError
+
+_MASK_WORDS = (
+    r"[a-z]*masks?|seg(?:s|m|mentation)?|sem(?:seg|antic)?|inst(?:ance)?s?|(?:instance|label)(?:train)?ids?"
+    r"|lab(?:els?)?|gt(?:fine|coarse)?|ann(?:ot(?:ation)?)?|colou?r|panoptic|trimap|drivable|train_id|[lp]"
+)
+_DEPTH_WORDS = r"depths?|disp(?:arity)?"
+_TAG = re.compile(rf"(?<![^\W_])(?:{_MASK_WORDS}|{_DEPTH_WORDS})(?![^\W_])")
+_PHOTO_TAG = re.compile(r"(?<![^\W_])(?:leftimg8bit|ima?ge?|rgb|sat|photo|frame)(?![^\W_])")
+_MASK_FOLDER = re.compile(r"mask|seg|annot|label|(?<![a-z])gt|ground.?truth|semantic|instance|panoptic|trimap")
+_DEPTH = re.compile(rf"(?<![a-z])(?:{_DEPTH_WORDS})(?![a-z])")
+_SEPARATORS = re.compile(r"[\W_]+")
+_LOSSY = (".jpg", ".jpeg", ".jfif")
+_SAMPLED_FILES = 3
+_MAX_VALUES = 64
+
+_Kind = tuple[str, str, str]
+"""What the files of one kind share: their folder without its numbers and split, their names' tags, and their suffix."""
+
+
+@dataclass
+class SortedImages:
+    photos: list[str]
+    masks: dict[str, dict[str, str]] = field(default_factory=dict)
+    """For a photo, the mask in each layer."""
+    problems: list[Problem] = field(default_factory=list)
+
+
+def sort_images(root: Path, names: list[str]) -> SortedImages:
+    """Tell photos from masks and depth maps, by their names and by the content of a few files of each kind."""
+    kinds: dict[_Kind, list[str]] = defaultdict(list)
+    for name in names:
+        folder, _, base = name.lower().rpartition("/")
+        stem, _, suffix = base.rpartition(".")
+        kinds[_folder_pattern(folder), "_".join(_TAG.findall(stem)), f".{suffix}"].append(name)
+    suspects = [kind for kind in kinds if _is_named_mask(kind) or kind[2] not in _LOSSY] if len(kinds) > 1 else []
+    if not suspects:
+        return SortedImages(names)
+    keys = {name: _photo_key(name) for name in names}
+    kinds_with: dict[str, set[_Kind]] = defaultdict(set)
+    for kind, members in kinds.items():
+        for name in members:
+            kinds_with[keys[name]].add(kind)
+
+    masks, depth_maps = list[_Kind](), set[str]()
+    for kind in suspects:
+        partners = next((others for name in kinds[kind] if (others := kinds_with[keys[name]] - {kind})), set())
+        if _is_named_depth(kind):
+            depth_maps.update(kinds[kind] if any(not _is_named_depth(other) for other in partners) else ())
+        elif _is_named_mask(kind):
+            if _are_flat(root, kinds[kind], 0.7, _MAX_VALUES):
+                masks.append(kind)
+        elif (
+            partners and _are_flat(root, kinds[kind], 0.9) and not all(_are_flat(root, kinds[k], 0.5) for k in partners)
+        ):
+            masks.append(kind)
+    not_photos = depth_maps.union(*(kinds[kind] for kind in masks))
+    if len(not_photos) == len(names):
+        return SortedImages(names)
+    found = SortedImages([name for name in names if name not in not_photos])
+    found.problems += (Problem("unlabelled image", "is a depth map; left out", n, images=1) for n in sorted(depth_maps))
+    if masks:
+        _pair(found, [(kind[1], kinds[kind]) for kind in masks], keys)
+    return found
+
+
+@lru_cache(maxsize=4096)
+def _folder_pattern(folder: str) -> str:
+    return re.sub(r"\d+", "#", SPLIT_WORD.sub("*", folder))
+
+
+def _is_named_mask(kind: _Kind) -> bool:
+    return bool(kind[1] or _MASK_FOLDER.search(kind[0]))
+
+
+def _is_named_depth(kind: _Kind) -> bool:
+    return bool(_DEPTH.search(f"{kind[0]}/{kind[1]}"))
+
+
+def _photo_key(name: str) -> str:
+    """Equal for `a_1_leftImg8bit.png` and `a_1_gtFine_labelIds.png`."""
+    return _SEPARATORS.sub("_", _PHOTO_TAG.sub("", _TAG.sub("", fold(stem_of(name))))).strip("_") or "_"
+
+
+def _are_flat(root: Path, names: list[str], least: float, few_values: int = 0) -> bool:
+    """Whether at `least` this fraction of the pixels equal their neighbour, or there are only a few values."""
+    verdicts = []
+    for name in names[:: -(-len(names) // _SAMPLED_FILES)]:
+        with suppress(ImageError):
+            read_header(f"{root}/{name}")  # which refuses a file that is too large
+            pixels = np.atleast_3d(decode(read_bytes(f"{root}/{name}"), cv2.IMREAD_UNCHANGED, 1))
+            rows = pixels[:: 1 + len(pixels) // 64].sum(axis=2)
+            is_flat = np.count_nonzero(rows[:, 1:] == rows[:, :-1]) >= least * rows[:, 1:].size
+            if not (is_flat or len(np.unique(rows)) <= few_values):
+                return False
+            verdicts.append(True)
+    return bool(verdicts)
+
+
+def _pair(found: SortedImages, kinds: list[tuple[str, list[str]]], keys: dict[str, str]) -> None:
+    by_key = {f"{folder_of(name)}/{keys[name]}.png".lstrip("/"): name for name in found.photos}
+    index = ImageIndex(list(by_key))
+    for tag, names in kinds:
+        folders = [folder_of(name).lower().replace("annot", "/") for name in names]  # CamVid has `trainannot`
+        mentions = [
+            Mention(keys[name], folder, listed_in=split_named_in(folder), is_stem=True)
+            for name, folder in zip(names, folders, strict=True)
+        ]
+        for name, (matches, _, _) in zip(names, index.match(mentions), strict=True):
+            photo = by_key[matches[0]] if len(matches) == 1 else None
+            if not photo or found.masks.setdefault(photo, {}).setdefault(_layer(name, photo, tag), name) != name:
+                found.problems.append(Problem("mask without image", "is the mask of no one image; left out", name))
+
+
+def _layer(mask: str, photo: str, tag: str) -> str:
+    """The words that tell this kind of mask from the photo's others, such as `gtfine_labelids`."""
+    shared = fold(folder_of(photo)).split("/")
+    own = [part for part in fold(folder_of(mask)).split("/") if part not in shared]
+    folders = re.sub(r"^(train|val|test)(?=annot)", "", " ".join(own))
+    words = _SEPARATORS.split(printable(f"{SPLIT_WORD.sub('', folders)} {tag}"))
+    return "_".join(dict.fromkeys(word for word in words if word not in ("", "masks") and not word.isdigit()))[:80]
+
+
+def attached(
+    names: dict[str, str], root: Path, sample: Sample, is_unturned: bool, problems: list[Problem]
+) -> dict[str, Mask]:
+    """The masks that fit the sample's image. `is_unturned` says that its boxes were drawn before its EXIF turn."""
+    masks = {}
+    for layer, name in names.items():
+        try:
+            header = read_header(f"{root}/{name}")
+        except ImageError as error:
+            problems.append(Problem("bad mask", f"{error}; left out", name))
+            continue
+        size, orientation = (header.width, header.height), header.orientation
+        if orientation == 1 and sample.orientation >= 5 and (is_unturned or not sample.has_shape_of(*size)):
+            size, orientation = size[::-1], sample.orientation
+        if sample.has_shape_of(*size):
+            masks[layer] = Mask(f"{root}/{name}", orientation, size)
+        else:
+            message = (
+                f"is {header.width}x{header.height}, but {sample.name} is {sample.width}x{sample.height}; left out"
+            )
+            problems.append(Problem("bad mask", message, name))
+    return masks
+
+
+def mask_folders(samples: Iterable[Sample]) -> dict[str, str]:
+    """For each layer, the folder that it is written to. A single one gets the name that Ultralytics looks for."""
+    layers = sorted({layer for sample in samples for layer in sample.masks or ()})
+    return {layer: f"masks_{layer}" if layer and len(layers) > 1 else "masks" for layer in layers}
+
+
+def mask_suffix(mask: Mask) -> str:
+    """PNG cannot hold all that TIFF can."""
+    return ".tif" if mask.path.lower().endswith((".tif", ".tiff")) else ".png"
+
+
+def mask_bytes(mask: Mask, size: tuple[int, int]) -> bytes:
+    """The mask's file for an upright image of this size, with the same values, bit depth and palette."""
+    try:
+        data = read_bytes(mask.path)
+        image = open_image(BytesIO(data.data))
+        if (mask.orientation, mask.size) == (1, size) and image.format in ("PNG", "TIFF"):
+            return data.tobytes()
+        if image.mode not in ("P", "1"):
+            pixels = resampled(decode(data, cv2.IMREAD_UNCHANGED, mask.orientation), size)
+            return cv2.imencode(mask_suffix(mask), pixels)[1].tobytes()
+        # OpenCV would give the palette's colours, where the ids are its indices.
+        indexed = Image.fromarray(resampled(turned(np.asarray(image).astype(np.uint8), mask.orientation), size))
+        if palette := image.getpalette():
+            indexed.putpalette(palette)
+        indexed.save(file := BytesIO(), "TIFF" if mask_suffix(mask) == ".tif" else "PNG")
+        return file.getvalue()
+    except (ImageError, OSError, SyntaxError) as error:
+        raise WeathersynError(f"{mask.path}: {error}") from None
