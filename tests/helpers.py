@@ -8,11 +8,36 @@ import cv2
 import numpy as np
 from PIL import Image
 
+from weathersyn import load_recipe
+from weathersyn.recipe.schema import Recipe
+
 
 def picture(seed, width=96, height=64):
     """A smooth random picture that looks like no other seed's."""
     cells = np.random.default_rng(seed).integers(0, 256, (6, 8, 3), np.uint8)
     return cv2.resize(cells, (width, height), interpolation=cv2.INTER_CUBIC)
+
+
+def pan(seed, count, step=3):
+    """The frames of a camera that moves `step` pixels a frame along a scene of its own."""
+    width = 96 + count * step
+    cells = np.random.default_rng(seed).integers(0, 256, (8, width // 8 + 1, 3), np.uint8)
+    scene = cv2.resize(cells, (width, 64), interpolation=cv2.INTER_CUBIC)
+    return [scene[:, step * frame :][:, :96] for frame in range(count)]
+
+
+def put_labelled(root, pictures):
+    """A YOLO dataset with one person in each of the pictures, which are given by name."""
+    put(root / "classes.txt", "person\n")
+    for name, pixels in pictures.items():
+        put(root / "images" / name, np.ascontiguousarray(pixels), quality=92)
+        put((root / "labels" / name).with_suffix(".txt"), "0 0.25 0.5 0.25 0.75\n")
+    return root
+
+
+def recipe_of(*changes):
+    """Clear and fog, with these overrides."""
+    return load_recipe(Recipe.model_validate({"conditions": {"clear": [], "fog": ["white_fog"]}}), changes)
 
 
 def put(path, content, **options):
@@ -73,7 +98,7 @@ def street(root, count, first=0, boxes=(("person", 10, 8, 30, 56), ("car", 40, 3
 
 
 def corners(sample, digits=2):
-    return [(box.label, *(round(value, digits) for value in box.key[1:5])) for box in sample.boxes]
+    return [(box.label, *(round(value, digits) for value in box.corners)) for box in sample.boxes]
 
 
 def boxes_by_image(dataset):

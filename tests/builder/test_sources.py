@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 from tests.datasets.layouts import driving, general
-from tests.helpers import corners, kinds, manifest, put, put_images, street
+from tests.helpers import coco_json, corners, kinds, manifest, picture, put, put_images, put_labelled, street
 from weathersyn import build, load_recipe, read_dataset
 from weathersyn.errors import WeathersynError
 
@@ -191,3 +191,66 @@ def test_caltech_takes_every_fifteenth_frame_with_a_pedestrian_and_splits_by_vid
     assert (
         build(load_recipe("caltech", ["filter.max_images=12"]), tmp_path / "source", out=tmp_path / "out").images == 12
     )
+
+
+@pytest.mark.parametrize(
+    ("text", "source"),
+    [
+        ("sources: {more: {path: photos, split: train}}", "labelled"),
+        ("conditions: {clear: [], wet: {path: photos}}", "labelled"),
+        ("conditions: {clear: [], wet: {path: labelled}}", "photos"),
+    ],
+)
+def test_a_source_without_labels_does_not_join_labelled_ones(run, tmp_path, text, source):
+    street(tmp_path / "labelled", 10)
+    put_images(tmp_path / "photos", "a.jpg", "b.jpg")
+    with pytest.raises(WeathersynError, match="photos has no labels"):
+        run(text, source)
+    assert run("", "photos")[0].images == 2
+    assert run("classes: [car]\nsources: {empty: {path: photos, background: true}}", "labelled")[0].images == 12
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("classes: {vehicle: [car, truk]}", "classes: unknown source class 'truk'. Did you mean 'truck'"),
+        ("classes: {car: [truk]}", "'truk'. Did you mean 'truck'"),
+        ("classes: [car, truk]", "'truk'. Did you mean 'truck'"),
+        ("classes: {vehicle: [car, zebra]}", "'zebra'"),
+        ("classes: [car]\nignore: {car: [truk]}", "ignore: unknown source class 'truk'"),
+    ],
+)
+def test_a_class_name_that_the_source_lacks_is_an_error(run, tmp_path, text, message):
+    street(tmp_path / "source", 4, boxes=[("car", 1, 1, 9, 9), ("truck", 20, 20, 40, 40)])
+    with pytest.raises(WeathersynError, match=message):
+        run(text, "source")
+    assert run(f"{text}\noptional_classes: [truk, zebra]", "source")[0].images == 4
+
+
+def test_clear_holds_no_frame_of_real_weather(run, tmp_path):
+    tags = [("daytime", "clear"), ("night", "clear"), ("daytime", "rainy")] * 4
+    content = coco_json({f"{number}.jpg": [(1, 1, 1, 9, 9)] for number in range(12)})
+    for image, (time, weather) in zip(content["images"], tags, strict=True):
+        image["attributes"] = {"timeofday": time, "weather": weather}
+        put_images(tmp_path / "source", image["file_name"])
+    put(tmp_path / "source/labels.json", content)
+    _, lines = run("conditions: {clear: [], night: {where: {timeofday: night}}}", "source")
+    assert Counter((line["condition"], *tags[int(line["source"][:-4])]) for line in lines) == {
+        ("clear", "daytime", "clear"): 4,
+        ("night", "night", "clear"): 4,
+    }
+
+
+def test_labels_that_name_other_images_say_so(run, tmp_path):
+    put_images(tmp_path / "source", "0001.jpg")
+    put(tmp_path / "source/labels.json", coco_json({"frame_0001.png": [(1, 1, 1, 9, 9)]}))
+    with pytest.raises(WeathersynError, match=r"they name 'frame_0001\.png', while .* like '0001\.jpg'"):
+        run("", "source")
+
+
+def test_a_rebuild_notices_a_configuration_above_the_source(run, tmp_path):
+    put_labelled(tmp_path / "data/train", {f"{number}.jpg": picture(number) for number in range(5)})
+    (tmp_path / "data/train/classes.txt").unlink()
+    for name in "person", "walker":
+        put(tmp_path / "data/data.yaml", f"train: train/images\nnames: [{name}]\n")
+        assert list(run("", "data/train")[0].counts[0].boxes) == [name]

@@ -10,7 +10,7 @@ from torchvision.models import get_model
 from ultralytics import RTDETR, YOLO
 
 import weathersyn
-from tests.helpers import put
+from tests.helpers import put, put_labelled, recipe_of
 from weathersyn import WeathersynError, evaluate
 from weathersyn.detectors.adapters import Inference, resolve
 
@@ -161,3 +161,32 @@ def test_every_model_of_a_papers_study_can_be_trained(name, tmp_path):
         weathersyn.run(
             weathersyn.load_recipe(name, ["training.weights="]), tmp_path / "nowhere", out=tmp_path / "study"
         )
+
+
+def test_mirror_images_of_training_scenes_are_refused_unless_leaks_are_allowed(yolov8n, scenes, tmp_path):
+    mirrors = {
+        f"m{chr(97 + n)}.jpg": np.asarray(Image.open(p))[:, ::-1] for n, p in enumerate(sorted(scenes.rglob("*.jpg")))
+    }
+    recipe = recipe_of("split={test: 1}", "conditions={clear: []}", "classes={pedestrian: [person]}")
+    mirrored = weathersyn.build(recipe, put_labelled(tmp_path / "source", mirrors), out=tmp_path / "out").out
+    for model in yolov8n.out, weathersyn.export(yolov8n.out, tmp_path / "model.onnx"):
+        with pytest.raises(WeathersynError, match="trained or validated on 10 of the 12 test scenes"):
+            evaluate(mirrored, model)
+    notes = evaluate(mirrored, yolov8n.out, allow_leaks=True, resamples=1)["notes"]
+    assert "yolov8n has seen 10 of the test scenes in training, so its scores are too high." in notes
+
+
+@pytest.mark.parametrize("settings", [{"data": "data_clear.yaml"}, {"data": "data.yaml", "split": "test"}])
+def test_a_stock_model_whose_best_epoch_was_chosen_on_test_is_refused(dataset, tmp_path, settings):
+    arguments = settings | {"data": str(dataset / settings["data"])}
+    torch.save({"model": YOLO("yolov8n.yaml").model, "train_args": arguments}, tmp_path / "stock.pt")
+    with pytest.raises(WeathersynError, match="trained or validated on 2 of the 2 test scenes"):
+        evaluate(dataset, tmp_path / "stock.pt")
+
+
+def test_export_replaces_only_its_own_files(yolov8n, tmp_path):
+    target = put(tmp_path / "model.onnx", "someone else's")
+    with pytest.raises(WeathersynError, match="--overwrite"):
+        weathersyn.export(yolov8n.out, target)
+    weathersyn.export(yolov8n.out, target, overwrite=True)
+    assert weathersyn.export(yolov8n.out, target) == target

@@ -185,3 +185,11 @@ def test_results_never_replace_a_dataset(dataset, results_file):
 def test_a_missing_model_is_a_message(dataset, model):
     with pytest.raises(WeathersynError, match="no such file"):
         evaluate(dataset, model)
+
+
+def test_a_files_own_categories_are_matched_by_name(dataset, results_file, tmp_path):
+    swapped = json.loads(results_file(category_id=lambda id: 3 - id).read_text())
+    categories = [{"id": 1, "name": "Car"}, {"id": 2, "name": "person"}]
+    file = put(tmp_path / "own.json", {"categories": categories, "annotations": swapped})
+    scores = evaluate(dataset, predictions=file, resamples=1)["models"]["own"]["conditions"]
+    assert scores["clear"]["map50"] == pytest.approx(1)

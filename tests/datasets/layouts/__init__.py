@@ -3,14 +3,21 @@
 A function writes its tree and returns, for each image, what a reader must find.
 """
 
-from tests.datasets.layouts import driving, general
+from tests.datasets.layouts import driving, general, research
 
 LAYOUTS = {
     layout: format
     for format, layouts in {
         "bdd": [driving.bdd_2020, driving.bdd_2018, driving.bdd_per_image],
         "ecp": [driving.ecp],
-        "citypersons": [driving.citypersons],
+        "citypersons": [driving.citypersons, research.citypersons_mat],
+        "cityscapes": [research.cityscapes],
+        "labelme": [research.labelme],
+        "mot": [research.mot17],
+        "crowdhuman": [research.crowdhuman],
+        "dota": [research.dota],
+        "huggingface": [research.hugging_face],
+        "pascal1": [research.penn_fudan],
         "kitti": [driving.kitti],
         "detrac": [driving.detrac],
         "caltech": [driving.caltech_text, driving.caltech_vbb],
