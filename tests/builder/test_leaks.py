@@ -72,6 +72,25 @@ def test_one_long_recording_is_cut_into_stretches_with_gaps(tmp_path):
     assert verify(done.out)
 
 
+@pytest.mark.parametrize(
+    "name",
+    [
+        lambda n: f"20240305_{15 + n // 3600}{n // 60:02d}{n % 60:02d}.jpg",
+        lambda n: f"drive.mp4#t={n / 4:g}.jpg",
+        lambda n: f"{'qwertyuiop'[n // 15]}clip_{n % 15:04d}.jpg",
+        lambda n: f"frame_{n:04d}_a{n * 7919:07x}.jpg",
+        lambda n: f"drive_mp4-{n}_jpg.rf.{n * 7919:x}_jpg.rf.{n * 31:x}.jpg",
+    ],
+    ids=["clock", "seconds", "clips named by words", "hash", "roboflow twice"],
+)
+@pytest.mark.parametrize("flips", [False, True])
+def test_a_recording_is_followed_under_any_names_and_through_flips(tmp_path, name, flips):
+    frames = [frame[:, ::-1] if flips and n % 3 else frame for n, frame in enumerate(pan(0, 150))]
+    splits = splits_in(built(tmp_path, {name(n): frame for n, frame in enumerate(frames)}).out)
+    assert least_gap({f"{n:04d}.jpg": splits[name(n)] for n in range(150) if name(n) in splits}) > 7
+    assert Counter(splits.values())["train"] > 85
+
+
 def test_a_long_sequence_that_the_labels_name_is_cut_too(tmp_path):
     frames = video(100)
     content = coco_json({name: [(1, 12, 8, 24, 48)] for name in frames})
@@ -84,7 +103,7 @@ def test_a_long_sequence_that_the_labels_name_is_cut_too(tmp_path):
     assert verify(out)
 
 
-def test_a_rebuild_keeps_the_stretches_and_new_frames_join_the_nearest(tmp_path):
+def test_a_rebuild_keeps_the_stretches_and_new_frames_go_to_train(tmp_path):
     frames = video(120)
     out = built(tmp_path, dict(list(frames.items())[:100])).out
     files, before = hashes(out), splits_in(out)
@@ -92,7 +111,7 @@ def test_a_rebuild_keeps_the_stretches_and_new_frames_join_the_nearest(tmp_path)
     build(recipe_of(), tmp_path / "source", out=out)
     assert hashes(out) == files
     after = splits_in(built(tmp_path, frames).out)
-    assert all(before.get(name, "test") == split for name, split in after.items())
+    assert all(before.get(name, "train") == split for name, split in after.items())
     assert least_gap(after) > 5
 
 

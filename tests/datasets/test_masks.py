@@ -1,5 +1,7 @@
 """Mask images are labels: never weathered, and written without loss beside each copy."""
 
+import shutil
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -25,6 +27,7 @@ LAYOUTS = {
         "JPEGImages/2007_0{}.jpg",
         {"SegmentationClass/2007_0{}.png": indexed(IDS), "SegmentationObject/2007_0{}.png": indexed(IDS // 2)},
     ),
+    "acdc": ("rgb_anon/fog/val/GO_frame_00{}_rgb_anon.png", {"gt/fog/val/GO_frame_00{}_gt_labelIds.png": IDS}),
     "cityscapes": (
         f"leftImg8bit/{CITY}_leftImg8bit.png",
         {
@@ -79,6 +82,18 @@ def test_a_rebuild_follows_the_sources_masks_and_spares_an_edited_one(source, tm
     assert not verify(out)
     with pytest.raises(WeathersynError, match=edited.name):
         build(recipe_of(), source, out=out)
+
+
+def test_masks_beside_the_labels_are_found_when_the_images_are_given(source):
+    dataset = read_dataset(source / "Annotations", images=source / "JPEGImages")
+    assert [bool(sample.masks) for sample in dataset.samples] == [True] * 4 + [False]
+
+
+def test_pictures_of_the_labels_and_lists_of_classes_are_neither_photos_nor_labels(source):
+    shutil.rmtree(source / "Annotations")
+    shutil.copytree(source / "JPEGImages", source / "SegmentationClassVisualization")
+    put(source / "class_names.txt", "_background_\ncar\n")
+    assert {sample.name.partition("/")[0] for sample in read_dataset(source).samples} == {"JPEGImages"}
 
 
 def test_a_mask_of_another_shape_is_reported(source):

@@ -18,6 +18,8 @@ BOX = PERSON_ROW.strip()
         ("_annotations.csv", "filename,class,xmin,ymin,xmax,ymax\na.jpg,person,1,2,3,4\n"),
         ("metadata.jsonl", '{"image": "a.jpg", "regions": [[1, 2, 3, 4]]}\n'),
         ("via.json", {"a.jpg1": {"filename": "a.jpg", "regions": []}}),
+        ("labels.csv", "file,x,y\na.jpg,30,20\n"),
+        ("notes.json", {"a.jpg": [[1, 2, 3, 4]]}),
         ("train.txt", "a.jpg 10,20,30,40,0\n"),
     ],
 )
@@ -70,6 +72,7 @@ def read_rows(root, text, config=""):
         ("0.2 0.2 2 0.3 0.8 1", 2, None),
         ("0.2 0.2 2 0.3 0.8 1 0 0 0", 3, None),
         ("0.2 0.2 0.3 0.8 0.15 0.8 0.3 0.3", 4, None),
+        ("0.7 0.2 2 0.9 0.8 2", 2, None),  # outside the box
     ],
 )
 def test_further_columns_are_not_taken_for_a_polygon(tmp_path, more, keypoints, attributes):
@@ -80,10 +83,21 @@ def test_further_columns_are_not_taken_for_a_polygon(tmp_path, more, keypoints, 
 
 
 def test_a_row_that_may_be_either_needs_the_task(tmp_path):
-    row = "0 0.25 0.5 0.25 0.75 0.5 0.625\n"
+    row = "0 0.25 0.5 0.25 0.75 0.3125 0.625\n"
     with pytest.raises(WeathersynError, match=r"a\.txt:1: the rows could be polygons"):
         read_rows(tmp_path, row)
-    assert boxes_by_image(read_rows(tmp_path, row, "task: segment")) == {"images/a.jpg": [("person", 24, 32, 48, 48)]}
+    assert boxes_by_image(read_rows(tmp_path, row, "task: segment")) == {"images/a.jpg": [("person", 24, 32, 30, 48)]}
+
+
+def test_keypoints_that_lie_close_together_are_not_taken_for_a_polygon(tmp_path):
+    with pytest.raises(WeathersynError, match="kpt_shape"):
+        read_rows(tmp_path, "0 .5 .5 .3 .6 .48 .3 .52 .3 .5 .33\n")
+
+
+def test_a_labelme_file_that_was_renamed_finds_its_image(tmp_path):
+    put_images(tmp_path, "name.jpg")
+    put(tmp_path / "v2.json", labelme_json(("person", "rectangle", [PERSON[1:3], PERSON[3:]])))
+    assert boxes_by_image(read_dataset(tmp_path)) == {"name.jpg": [PERSON]}
 
 
 def test_boxes_in_fractions_are_scaled(tmp_path):

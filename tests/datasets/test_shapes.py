@@ -10,7 +10,8 @@ from PIL import Image, ImageOps
 from pycocotools import mask as coco_masks
 from pycocotools.coco import COCO
 
-from tests.helpers import coco_json, corners, exif, json_lines, kinds, picture, put, put_images, recipe_of
+from tests.datasets.layouts.research import labelme_json
+from tests.helpers import coco_json, corners, exif, json_lines, kinds, picture, put, put_images, recipe_of, voc_xml
 from weathersyn import WeathersynError, build, convert, evaluate, read_dataset, verify
 from weathersyn.datasets.shapes import Shape, checked_rle, clipped_polygon, encode_rle, one_polygon
 from weathersyn.yamlfile import read_yaml
@@ -143,6 +144,56 @@ def test_cvats_rotation_counts_in_its_coco_export(tmp_path):
     assert corners(read_dataset(source).samples[0]) == [("person", 45, 10, 55, 50)]
 
 
+@pytest.mark.parametrize(
+    ("extra", "expected"),
+    [
+        ("<attributes><attribute><name>rotation</name><value>90</value></attribute></attributes>", (45, 10, 55, 50)),
+        ("<robndbox><cx>50</cx><cy>30</cy><w>40</w><h>10</h><angle>1.570796</angle></robndbox>", (45, 10, 55, 50)),
+        ("<polygon><x1>30</x1><y1>25</y1><x2>70</x2><y2>25</y2><x3>50</x3><y3>35</y3></polygon>", (30, 25, 70, 35)),
+    ],
+)
+def test_what_tools_add_to_voc_is_kept(tmp_path, extra, expected):
+    put_images(tmp_path, "a.png")
+    put(tmp_path / "a.xml", voc_xml([("car", 30, 25, 70, 35)], extra=extra))
+    [box] = read_dataset(tmp_path).samples[0].boxes
+    assert box.corners == box.shape.bounds() == pytest.approx(expected, abs=1e-3)
+
+
+@pytest.mark.parametrize("tool", ["cvat", "labelme"])
+def test_keypoints_that_are_given_by_name(tmp_path, tool):
+    put_images(tmp_path, "a.png")
+    if tool == "cvat":
+        points = '<points label="nose" points="12,8"/><points label="hip" points="36,56"/>'
+        image = f'<image name="a.png"><skeleton label="person">{points}</skeleton></image>'
+        put(tmp_path / "annotations.xml", f"<annotations>{image}</annotations>")
+    else:
+        shapes = (
+            ("nose", "point", [[12, 8]]),
+            ("person", "rectangle", [[12, 8], [36, 56]]),
+            ("hip", "point", [[36, 56]]),
+        )
+        put(tmp_path / "a.json", json.dumps(labelme_json(*shapes)).replace('"group_id": null', '"group_id": 0'))
+    dataset = read_dataset(tmp_path)
+    [box] = dataset.samples[0].boxes
+    assert (box.corners, box.shape.keypoints) == ((12, 8, 36, 56), (12, 8, 2, 36, 56, 2))
+    assert (dataset.classes, dataset.metadata.skeletons["person"].names) == (["person"], ("nose", "hip"))
+
+
+@pytest.mark.parametrize(
+    "given_", [{"segmentation": [[0.125, 0.125, 0.375, 0.125, 0.3125, 0.875]]}, {"bbox": [0.125, 0.125, 0.25, 0.75]}]
+)
+def test_a_box_or_its_polygon_alone_may_be_in_fractions(tmp_path, given_):
+    [box] = read_dataset(shaped(tmp_path, {"segmentation": [TRIANGLE]} | given_)).samples[0].boxes
+    assert (box.corners, list(box.shape.polygons[0])) == ((12, 8, 36, 56), TRIANGLE)
+
+
+def test_a_masks_size_tells_how_a_turned_image_was_labelled(tmp_path):
+    upright = encode_rle(np.ones((96, 64)))
+    put(shaped(tmp_path, {"segmentation": upright.as_coco()}) / "a.png", picture(0), exif=exif(6))
+    [box] = read_dataset(tmp_path).samples[0].boxes
+    assert (box.corners, box.shape.rle) == ((12, 8, 36, 56), upright)
+
+
 def test_an_edited_outline_is_built_again(tmp_path):
     source = shaped(tmp_path / "source", {"segmentation": [TRIANGLE]})
     build(recipe_of(TEST_ONLY), source, out=tmp_path / "out")
@@ -156,7 +207,7 @@ def test_sizes_are_scored_by_the_masks_area_as_in_coco(tmp_path):
     out = build(recipe_of(TEST_ONLY), source, out=tmp_path / "out").out
     found = [{"image_id": "a__clear", "category_id": 1, "bbox": [12, 8, 24, 48], "score": 1}]
     scores = evaluate(out, predictions=put(tmp_path / "p.json", found), resamples=1)["models"]["p"]["conditions"]
-    assert (scores["clear"]["map_small"], scores["clear"]["map_medium"]) == (pytest.approx(1), None)
+    assert {name for name, own in scores["clear"]["sizes"].items() if own and own["map"]} == {"small"}
 
 
 @given(st.integers(0, 10_000))

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from difflib import get_close_matches
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,10 +14,7 @@ from weathersyn.errors import WeathersynError, unknown
 from weathersyn.recipe.schema import ExtraSource, GroupBy, Recipe, Source
 from weathersyn.seeds import derive_seed
 
-_BAD_WEATHER_TAGS = {
-    "timeofday": ("night", "dawn/dusk", "dusk", "dawn"),
-    "weather": ("rainy", "snowy", "foggy", "night", "rain", "snow", "fog"),
-}
+_BAD_WEATHER = "night", "dawn/dusk", "dusk", "dawn", "rain", "rainy", "snow", "snowy", "fog", "foggy", "sandstorm"
 _FAIR_WEATHER = {"day", "daytime", "clear", "sunny", "overcast", "cloudy", "partly cloudy"}
 OWN_GROUP = "group:"
 """Starts the name of a group that the recipe's `group_by` made."""
@@ -130,12 +126,16 @@ def _is_background(recipe: Recipe, origin: Origin) -> bool:
 
 def _refuse_unlabelled(recipe: Recipe, parts: dict[Origin, Dataset]) -> None:
     """The objects in images without labels would be learned as background, and scored as false positives."""
-    labelled = [part for part in parts.values() if any(sample.boxes for sample in part.samples)]
+    labelled = [part for part in parts.values() if any(sample.boxes or sample.masks for sample in part.samples)]
     for origin, part in parts.items():
-        if labelled and part.format == "images" and not _is_background(recipe, origin):
+        if not labelled or any(part is other for other in labelled) or _is_background(recipe, origin):
+            continue
+        # An empty label file for every image says that they hold nothing.
+        if len(part.label_paths) < max(len(part.samples), 2) or any(p.kind == "no label file" for p in part.problems):
+            classes = ", ".join(recipe.classes or labelled[0].classes) or "in the masks"
             raise WeathersynError(
                 f"{part.locations[0]} has no labels, so no box is of the classes "
-                f"{', '.join(recipe.classes or labelled[0].classes)}, and its objects would count as background. "
+                f"{classes}, and its objects would count as background. "
                 "Label it or, if it holds none, list it under 'sources' with 'background: true'"
             )
 
@@ -151,7 +151,7 @@ def _without_real_weather(recipe: Recipe, parts: dict[Origin, Dataset]) -> None:
             files = {sample.path for sample in real.samples}
             if part.locations[0].resolve() != real.locations[0].resolve() and files.isdisjoint(part.files()):
                 continue
-            tests = [accepting({key: tags}) for key, tags in _BAD_WEATHER_TAGS.items() if key not in chosen]
+            tests = [accepting({key: _BAD_WEATHER}) for key in {"timeofday", "weather", *where} - chosen.keys()]
             if not {fold(str(value)) for values in where.values() for value in values} <= _FAIR_WEATHER:
                 tests.append(accepting(where))
             elif where:
@@ -162,16 +162,14 @@ def _without_real_weather(recipe: Recipe, parts: dict[Origin, Dataset]) -> None:
 
 def _check_class_names(recipe: Recipe, source_classes: list[str]) -> None:
     """A misspelt name would silently drop the boxes that it was meant for."""
-    present, rules = set(map(fold, source_classes)), [*(recipe.classes or {}).items(), *recipe.ignore.items()]
-    dropped = present - {fold(name) for new, names in rules for name in (new, *names)}
+    present = set(map(fold, source_classes))
     for key, classes in ("classes", recipe.classes or {}), ("ignore", recipe.ignore):
         for new, names in classes.items():
             for name in [name for name in names if fold(name) != fold(new)] or [new] * (key == "classes"):
                 if fold(name) in present or fold(name) in map(fold, recipe.optional_classes):
                     continue
                 # `pedestrian: [person]` has nothing to rename in a source that says `pedestrian` already.
-                is_synonym = key == "classes" and len(names) == 1 and fold(new) in present
-                if not is_synonym or get_close_matches(fold(name), dropped):
+                if not (fold(new) in present and {fold(new), fold(name)} == {"pedestrian", "person"}):
                     raise WeathersynError(
                         f"{key}: {unknown('source class', name, source_classes)}. "
                         "If the source may lack it, add it to 'optional_classes'"
@@ -211,6 +209,7 @@ def _join(joined: Gathered, part: Dataset, origin: Origin) -> None:
             known = metadata.skeletons[name].names
             if len(known) != len(skeleton.names) or sorted(known) == sorted(skeleton.names):
                 raise WeathersynError(f"{part.locations[0]}: the keypoints of '{name}' differ from another source's")
+    metadata.supercategories = part.metadata.supercategories | metadata.supercategories
     metadata.label_mapping = metadata.label_mapping or part.metadata.label_mapping
     for sample in part.samples:
         sample.name, sample.credits = prefix + sample.name, relicensed(sample.credits, new_ids)

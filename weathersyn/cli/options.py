@@ -28,7 +28,7 @@ ClassMap = Annotated[
 Classes = Annotated[str | None, Option(metavar="A,B", help="Score only these classes.")]
 Imgsz = Annotated[int | None, Option(min=32, help="The long side. Each model's own by default.")]
 NoCache = Annotated[bool, Option("--no-cache", help="Neither read nor store predictions.")]
-Overwrite = Annotated[bool, Option("--overwrite", help="Replace files that were edited, or that are not weathersyn's.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Go on where a file that you made or edited would be lost.")]
 AllowLeaks = Annotated[bool, Option("--allow-leaks", help="Score a model that has seen test scenes, and say so.")]
 
 

@@ -51,9 +51,9 @@ def assemble(files: dict[str, list[str]], labels: Labels) -> Dataset:
     samples = [sample for sample in found if sample]
     classes = _unify_classes(labels.classes, samples, problems)
     spellings = {fold(name): name for name in classes}
-    skeletons = labels.metadata.skeletons
+    described = *labels.metadata.skeletons, *labels.metadata.supercategories
     labels.metadata.rename_classes(
-        {name: spellings[key] for name in skeletons if (key := fold(_tidied(name))) in spellings}
+        {name: spellings[key] for name in described if (key := fold(_tidied(name))) in spellings}
     )
     for problem in problems:
         problem.file, problem.message = printable(problem.file), printable(problem.message)

@@ -56,11 +56,13 @@ def _resized_rle(rle: Rle, size: Size) -> Rle:
 def were_drawn_unturned(boxes: list[Box], stated: Size, header: Header, drawn_upright: bool) -> bool:
     """Whether the boxes of an image with an EXIF quarter turn lie on its pixels as they are stored.
 
-    Boxes that fit only one way decide, then a tool that is known to show images upright, and then the stated size.
+    Labels that fit only one way decide, then a tool that is known to show images upright, and then the stated size.
     """
     upright = header.width, header.height
     if header.turn < 5 or stated not in ((0, 0), upright, upright[::-1]):
         return False
+    if upright != upright[::-1] and (rle := next((b.shape.rle for b in boxes if b.shape and b.shape.rle), None)):
+        return (rle.width > rle.height) != (header.width > header.height)
     fits_stored = _fit(boxes, *upright[::-1])
     if fits_stored != _fit(boxes, *upright):
         return fits_stored

@@ -30,7 +30,7 @@ def seen_in(
 
 
 def seen_test_scenes(records: list[SceneRecord], seen: Mapping[str, str]) -> set[str]:
-    """The names of a build's test scenes that are related to what a model has seen, as the splitter relates them."""
+    """The marks of a build's test scenes that are related to what a model has seen, as the splitter relates them."""
     sources, own = set(seen.get("sources", "").split()), {record.sha256[:MARK_LENGTH] for record in records}
     stored = (SceneRecord(*msgspec.msgpack.decode(b64decode(word))) for word in seen.get("scenes", "").split())
     foreign = [record for record in stored if record.sha256 not in own]
@@ -45,4 +45,4 @@ def seen_test_scenes(records: list[SceneRecord], seen: Mapping[str, str]) -> set
     ]
     splits += ["train" for _ in foreign]
     leaks = relate([*records, *foreign]).leaks(splits) if "train" in splits else {}
-    return {records[image].name for image in leaks.values()}
+    return {records[image].sha256[:MARK_LENGTH] for image in leaks.values()}

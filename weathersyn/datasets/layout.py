@@ -19,7 +19,7 @@ _ANY_IMAGE_SUFFIX = IMAGE_SUFFIXES + UNDECODABLE_SUFFIXES
 
 IMAGE_FOLDER = re.compile(r"(jpeg)?images?|imgs?|image_2|pictures|photos|frames|leftimg8bit", re.I)
 LABEL_FOLDER = re.compile(
-    r"labels?|label_2|labeltxt(-v[\d.]+)?|ann?otations?(_xml)?|anns?|xmls?|ground_?truth|gt|gtbboxcitypersons"
+    r"labels?|label_2|labeltxt(-v[\d.]+)?|ann?otations?(_xml)?|anns?|xmls?|ground_?truth|gt(fine|bboxcitypersons)?"
     r"|.*_pascal_voc|.*_yolo_darknet|detrac-.*-annotations-xml.*",
     re.I,
 )

@@ -1,5 +1,6 @@
 """Mask images: telling them from photos, pairing them with their photos, and writing them without loss."""
 
+import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable
@@ -22,15 +23,17 @@ from weathersyn.errors import WeathersynError
 
 _MASK_WORDS = (
     r"[a-z]*masks?|seg(?:s|m|mentation)?|sem(?:seg|antic)?|inst(?:ance)?s?|(?:instance|label)(?:train)?ids?"
-    r"|lab(?:els?)?|gt(?:fine|coarse)?|ann(?:ot(?:ation)?)?|colou?r|panoptic|trimap|drivable|train_id|[lp]"
+    r"|lab(?:els?)?|gt(?:fine|coarse)?|ann(?:ot(?:ation)?)?|colou?r|panoptic|trimap|drivable|train_id|[lp]|labelcolor|inv(?:gray|ids)"
 )
 _DEPTH_WORDS = r"depths?|disp(?:arity)?"
 _TAG = re.compile(rf"(?<![^\W_])(?:{_MASK_WORDS}|{_DEPTH_WORDS})(?![^\W_])")
-_PHOTO_TAG = re.compile(r"(?<![^\W_])(?:leftimg8bit|ima?ge?|rgb|sat|photo|frame)(?![^\W_])")
+_PHOTO_TAG = re.compile(r"(?<![^\W_])(?:leftimg8bit(?:_foggy_beta_[\d.]+)?|ima?ge?|rgb|anon|sat|photo|frame)(?![^\W_])")
 _MASK_FOLDER = re.compile(r"mask|seg|annot|label|(?<![a-z])gt|ground.?truth|semantic|instance|panoptic|trimap")
 _DEPTH = re.compile(rf"(?<![a-z])(?:{_DEPTH_WORDS})(?![a-z])")
+_OVERLAY_FOLDER = re.compile(r"visuali[sz]ation|overlay")
 _SEPARATORS = re.compile(r"[\W_]+")
 _LOSSY = (".jpg", ".jpeg", ".jfif")
+_LOSSLESS = (".png", ".tif", ".tiff", ".bmp")
 _SAMPLED_FILES = 3
 _MAX_VALUES = 64
 
@@ -62,11 +65,11 @@ def sort_images(root: Path, names: list[str]) -> SortedImages:
         for name in members:
             kinds_with[keys[name]].add(kind)
 
-    masks, depth_maps = list[_Kind](), set[str]()
+    masks, derived = list[_Kind](), set[str]()
     for kind in suspects:
         partners = next((others for name in kinds[kind] if (others := kinds_with[keys[name]] - {kind})), set())
-        if _is_named_depth(kind):
-            depth_maps.update(kinds[kind] if any(not _is_named_depth(other) for other in partners) else ())
+        if _is_derived(kind):
+            derived.update(kinds[kind] if any(not _is_derived(other) for other in partners) else ())
         elif _is_named_mask(kind):
             if _are_flat(root, kinds[kind], 0.7, _MAX_VALUES):
                 masks.append(kind)
@@ -74,13 +77,26 @@ def sort_images(root: Path, names: list[str]) -> SortedImages:
             partners and _are_flat(root, kinds[kind], 0.9) and not all(_are_flat(root, kinds[k], 0.5) for k in partners)
         ):
             masks.append(kind)
-    not_photos = depth_maps.union(*(kinds[kind] for kind in masks))
+    not_photos = derived.union(*(kinds[kind] for kind in masks))
     if len(not_photos) == len(names):
         return SortedImages(names)
     found = SortedImages([name for name in names if name not in not_photos])
-    found.problems += (Problem("unlabelled image", "is a depth map; left out", n, images=1) for n in sorted(depth_maps))
+    found.problems += (
+        Problem("unlabelled image", "is a depth map or an overlay; left out", n, images=1) for n in sorted(derived)
+    )
     if masks:
         _pair(found, [(kind[1], kinds[kind]) for kind in masks], keys)
+    return found
+
+
+def sort_images_beside(root: Path, names: list[str], label_root: Path, label_files: list[str]) -> SortedImages:
+    """Also takes the masks that lie with the labels, where the images are elsewhere. Their names start with `..`."""
+    others = (os.path.relpath(f"{label_root}/{name}", root) for name in label_files if name.lower().endswith(_LOSSLESS))
+    outside = [name.replace(os.sep, "/") for name in others if name.startswith("..")] if label_root != root else []
+    found = sort_images(root, names + outside)
+    if outside:
+        found.photos = [name for name in found.photos if not name.startswith("../")]
+        found.problems = [problem for problem in found.problems if not problem.file.startswith("../")]
     return found
 
 
@@ -93,8 +109,9 @@ def _is_named_mask(kind: _Kind) -> bool:
     return bool(kind[1] or _MASK_FOLDER.search(kind[0]))
 
 
-def _is_named_depth(kind: _Kind) -> bool:
-    return bool(_DEPTH.search(f"{kind[0]}/{kind[1]}"))
+def _is_derived(kind: _Kind) -> bool:
+    """Whether it is named as a photo's depth map, or as a photo with its labels drawn in."""
+    return bool(_DEPTH.search(f"{kind[0]}/{kind[1]}") or _OVERLAY_FOLDER.search(kind[0]))
 
 
 def _photo_key(name: str) -> str:
@@ -118,7 +135,9 @@ def _are_flat(root: Path, names: list[str], least: float, few_values: int = 0) -
 
 
 def _pair(found: SortedImages, kinds: list[tuple[str, list[str]]], keys: dict[str, str]) -> None:
-    by_key = {f"{folder_of(name)}/{keys[name]}.png".lstrip("/"): name for name in found.photos}
+    by_key = defaultdict(list)  # Foggy Cityscapes has three photos for a mask
+    for name in found.photos:
+        by_key[f"{folder_of(name)}/{keys[name]}.png".lstrip("/")].append(name)
     index = ImageIndex(list(by_key))
     for tag, names in kinds:
         folders = [folder_of(name).lower().replace("annot", "/") for name in names]  # CamVid has `trainannot`
@@ -127,8 +146,9 @@ def _pair(found: SortedImages, kinds: list[tuple[str, list[str]]], keys: dict[st
             for name, folder in zip(names, folders, strict=True)
         ]
         for name, (matches, _, _) in zip(names, index.match(mentions), strict=True):
-            photo = by_key[matches[0]] if len(matches) == 1 else None
-            if not photo or found.masks.setdefault(photo, {}).setdefault(_layer(name, photo, tag), name) != name:
+            photos = by_key[matches[0]] if len(matches) == 1 else []
+            taken = {found.masks.setdefault(one, {}).setdefault(_layer(name, one, tag), name) for one in photos}
+            if name not in taken:
                 found.problems.append(Problem("mask without image", "is the mask of no one image; left out", name))
 
 

@@ -100,7 +100,8 @@ class Metadata(Struct):
     """What label files say about a dataset as a whole."""
 
     skeletons: dict[str, Skeleton] = field(default_factory=dict)
-    """By class."""
+    supercategories: dict[str, str] = field(default_factory=dict)
+    """Both by class."""
     info: Attributes = field(default_factory=dict)
     licenses: list[Attributes] = field(default_factory=list)
     label_mapping: dict[Any, Any] | None = None
@@ -125,6 +126,7 @@ class Metadata(Struct):
 
     def rename_classes(self, new_names: dict[str, str]) -> None:
         """Where classes merge, the longest skeleton holds the keypoints of all."""
+        self.supercategories = {new_names[old]: one for old, one in self.supercategories.items() if old in new_names}
         by_length = sorted(self.skeletons.items(), key=lambda item: len(item[1].names))
         self.skeletons = {new_names[name]: skeleton for name, skeleton in by_length if name in new_names}
 

@@ -22,7 +22,7 @@ from weathersyn.datasets.layout import (
     stem_of,
 )
 from weathersyn.datasets.manifest import MANIFEST, RECIPE_FILE, check_readable
-from weathersyn.datasets.masks import sort_images
+from weathersyn.datasets.masks import sort_images_beside
 from weathersyn.datasets.model import Dataset, Problem, Sample
 from weathersyn.datasets.pairing import ImageIndex
 from weathersyn.datasets.recognition import other_label_files, recognise
@@ -52,7 +52,7 @@ def read_dataset(
     check_readable(path if path.is_dir() else _root_around(path))
     root, files, label_files, config = _locate(path, format)
     image_root, image_names = _find_images(root, files, image_folder, unpacked)
-    sorted_images = sort_images(image_root, _without_converted(image_names))
+    sorted_images = sort_images_beside(image_root, _without_converted(image_names), root, files)
     index = ImageIndex(sorted_images.photos)
     found = recognise(root, label_files, index, format or ("yolo" if config and path.is_file() else None))
     is_one_file = path.is_file() and not (config or is_image(path.name))
@@ -101,6 +101,8 @@ def _refuse_total_loss(dataset: Dataset, source: Location, is_thinned: bool) -> 
         cause = next((f": {problem}" for problem in (*labelled, *losses)), "")
         raise WeathersynError(f"{source} holds no usable image or labels{cause}")
     labelled = [problem for problem in labelled if not (is_thinned and problem.kind == "not selected")]
+    if not any(sample.masks for sample in dataset.samples):
+        labelled += (problem for problem in dataset.problems if problem.kind == "not a box" and problem.boxes)
     if labelled and not any(sample.boxes for sample in dataset.samples):
         raise WeathersynError(f"{source}: every image with objects had to be left out, as in {labelled[0]}")
 
@@ -192,8 +194,10 @@ def check_outside_images(out: Path, folders: Iterable[Path] = ()) -> None:
     """Refuse a place for results in these `folders` or among any dataset's images, which its plots would join."""
     given = {folder.resolve() for folder in folders}
     for folder in out.resolve(), *out.resolve().parents:
-        is_named_so = IMAGE_FOLDER.fullmatch(folder.name) and folder.is_dir()
-        if folder in given or (is_named_so and _folders_in(folder.parent, LABEL_FOLDER)):
+        beside = (
+            LABEL_FOLDER if IMAGE_FOLDER.fullmatch(folder.name) else IMAGE_FOLDER if folder.name == "labels" else None
+        )
+        if folder in given or (beside and folder.is_dir() and _folders_in(folder.parent, beside)):
             raise WeathersynError(f"{out} overlaps {folder}, which holds a dataset's images or labels; choose another")
 
 

@@ -20,9 +20,10 @@ _LABEL_SUFFIXES = {suffix for format in FORMATS.values() for suffix in format.si
 _SERIAL = re.compile(r"[a-f]*[0-9][0-9a-f]*")
 _DOCUMENTS = re.compile(r"(readme|licen[cs]e|copying|citation|changelog|requirements|credits).*|notes?")
 _LISTS = re.compile(
-    r"classes|labels|names|codes|class_dict|(label_?)?(colou?rs|map|palette)|(train|val|valid|test|trainval)\d*"
+    r"_?classes|labels|names|codes|class_(dict|names)|.*-list|(label_?)?(colou?rs|map|palette)|(train|val|valid|test|trainval)\d*"
 )
 _FOUR_NUMBERS = re.compile(rb"(?:(?<![\w./-])\d[\d.]*(?![\w/-])[^\n\r]{0,200}?){4}")
+_IMAGE_AND_NUMBERS = re.compile(rb"(?i)\.(jpe?g|png|bmp|tiff?|webp)\W+\d[\d.]*[^\w\n.][^\w.]*\d[\d.]*[\s,\]]")
 _NEVER_LABELS = re.compile(
     r"(.*\.(md|rst|pdf|docx?|html?|py|ipynb|sh|bat|ini|url|log|cache|names|xmp|aae|thm|pt|pth|onnx|weights|ttf"
     r"|mp4|mov|avi|mkv|webm|m4v|mp3|wav|srt)|thumbs\.db|.*:zone\.identifier)"
@@ -159,11 +160,14 @@ def _may_be_labels(root: Path, name: str, images: ImageIndex) -> bool:
     stem = fold(stem_of(name))
     if images.has_stem(stem):
         return True
-    if _DOCUMENTS.fullmatch(stem) or "imagesets/" in name.lower() or name in (SCENES_FILE, PROBLEMS_FILE):
+    if "imagesets/" in name.lower() or name in (SCENES_FILE, PROBLEMS_FILE):
         return False
-    # A list of images, classes or colours, unless its lines have the numbers of a box.
+    # A document or a list of images, classes or colours, unless it has the numbers of a point or a box.
     is_list = _LISTS.fullmatch(stem) and _suffix(name) in (".txt", ".csv")
-    return not is_list or bool(_FOUR_NUMBERS.search(_head(root / name)[:4096]))
+    if not (is_list or _DOCUMENTS.fullmatch(stem)):
+        return True
+    head = _head(root / name)[:4096] if is_list or _suffix(name) != ".txt" else b""
+    return bool(_IMAGE_AND_NUMBERS.search(head) or (is_list and _FOUR_NUMBERS.search(head)))
 
 
 def _sniff(root: Path, names: list[str], suffix: str) -> dict[str, list[str]]:

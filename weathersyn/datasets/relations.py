@@ -201,8 +201,9 @@ def _without_fixed_cameras(
         return image in recording_of or is_grouped or not record.may_be_frame
 
     for first, second, is_turned, is_exact in copies:
-        if first in in_large_block and not is_turned and is_accounted_for(first) and is_accounted_for(second):
+        if first in in_large_block and is_accounted_for(first) and is_accounted_for(second):
             in_one_recording = recording_of.get(first, -1) == recording_of.get(second)
-            if in_one_recording or not is_exact:
+            is_own_copy = is_exact or not in_one_recording if is_turned else is_exact and not in_one_recording
+            if not is_own_copy:
                 continue
         yield first, second

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from itertools import groupby, pairwise
+from itertools import groupby, pairwise, permutations
 from typing import NamedTuple
 
 import numpy as np
@@ -22,8 +22,13 @@ _SPARSE_VIEW, _SPARSE_MARGIN, _LEAST_SPARSE_FRAMES = 0.42, 0.12, 20
 """Frames that are seconds apart are only a little more alike than others, which takes many of them to tell."""
 _LEAST_GAP, _MOST_GAP = 5, 300
 _NUMBER = re.compile(r"([0-9]{1,18})")
-_ADDED_BY_TOOLS = re.compile(r"^[0-9a-f]{8}-(?![0-9a-f]{8}\b)|_[a-z]{3,4}\.rf\.\w+$")
-"""Label Studio's prefix and Roboflow's suffix."""
+_ADDED_BY_TOOLS = re.compile(
+    r"^[0-9a-f]{8}-(?![0-9a-f]{8}\b)|_[a-z]{3,4}\.rf\..+$|[._-](?=[\d-]*[a-f])[0-9a-f]{8}[0-9a-f-]*$"
+)
+"""Label Studio's prefix, Roboflow's suffix, and a hash."""
+_SECONDS = re.compile(r"(?<=#t=)[0-9]{1,9}(\.[0-9]+)?")
+"""As VoTT names frames."""
+_MOST_UNORDERED_CLIPS = 150
 _TRIED_NUMBERS = 3
 
 
@@ -53,19 +58,49 @@ class _Frame(NamedTuple):
     image: int
 
 
+class _Run(NamedTuple):
+    pattern: tuple[str, ...]
+    frames: list[_Frame]
+    least_likeness: float
+    """Of two neighbours."""
+
+
 def find_recordings(names: Mapping[int, str], thumbnails: Thumbnails) -> Iterator[Recording]:
     """Among images whose names differ only in their numbers, the runs in which each looks like the next."""
     by_pattern: dict[tuple[str, ...], dict[int, tuple[int, ...]]] = defaultdict(dict)
     for image, name in names.items():
-        parts = _NUMBER.split(_ADDED_BY_TOOLS.sub("", fold(stem_of(name))))
+        stem = _ADDED_BY_TOOLS.sub("", fold(stem_of(name)))
+        parts = _NUMBER.split(_SECONDS.sub(lambda seconds: f"{float(seconds[0]) * 1024:.0f}", stem))
         if len(parts) > 1:
             by_pattern[tuple(parts[::2])][image] = tuple(map(int, parts[1::2]))
-    for numbers in by_pattern.values():
+    runs: list[_Run] = []
+    for pattern, numbers in sorted(by_pattern.items()):
         if len(numbers) > 1:
             frames, likeness = _best_order(numbers, names, thumbnails)
             starts = np.flatnonzero(~_continues(frames, likeness, thumbnails, len(names))) + 1
-            runs = (frames[start:end] for start, end in pairwise([0, *starts.tolist(), len(frames)]))
-            yield from (_recording(run) for run in runs if len(run) > 1)
+            for start, end in pairwise([0, *starts.tolist(), len(frames)]):
+                if end - start > 1:
+                    own = [frame._replace(clip=(pattern, frame.clip)) for frame in frames[start:end]]
+                    runs.append(_Run(pattern, own, float(likeness[start : end - 1].min())))
+    return map(_recording, _joined(runs, thumbnails))
+
+
+def _joined(runs: list[_Run], thumbnails: Thumbnails) -> Iterator[list[_Frame]]:
+    """A clip goes on from one with other words in its name, if the step to it is like any other. The closest first."""
+    indices = range(len(runs))
+    pairs = list(permutations(indices, 2) if len(runs) <= _MOST_UNORDERED_CLIPS else pairwise(indices))
+    pairs = [(one, other) for one, other in pairs if runs[one].pattern != runs[other].pattern]
+    ends = np.array([(runs[one].frames[-1].image, runs[other].frames[0].image) for one, other in pairs], np.intp)
+    likeness = view_correlation(thumbnails, *ends.reshape(-1, 2).T).tolist()
+    chains = [[index] for index in indices]
+    for alike, (one, other) in sorted(zip(likeness, pairs, strict=True), reverse=True):
+        before, after = chains[one], chains[other]
+        is_free = before is not after and before[-1] == one and after[0] == other
+        if is_free and alike >= max(min(runs[one].least_likeness, runs[other].least_likeness) - 0.01, _SAME_VIEW):
+            before += after
+            for index in after:
+                chains[index] = before
+    return ([frame for run in chain for frame in runs[run].frames] for i, chain in enumerate(chains) if chain[0] == i)
 
 
 def named_recording(names: Mapping[int, str]) -> Recording:
@@ -132,8 +167,19 @@ def _continues(frames: list[_Frame], likeness: Floats, thumbnails: Thumbnails, d
     return continues
 
 
+def _without_clock_digits(numbers: list[int]) -> list[int]:
+    """If they could all be times of day, such as 145959 and then 150000, in seconds or in milliseconds."""
+    for unit in 1, 1000:
+        clocks = [number // unit for number in numbers]
+        if max(clocks) >= 100 and all(clock % 100 < 60 and clock // 100 % 100 < 60 for clock in clocks):
+            seconds = (clock // 10_000 * 3600 + clock // 100 % 100 * 60 + clock % 100 for clock in clocks)
+            return [second * unit + number % unit for second, number in zip(seconds, numbers, strict=True)]
+    return numbers
+
+
 def _recording(frames: list[_Frame]) -> Recording:
-    steps = np.array([b.number - a.number if a.clip == b.clip else 0 for a, b in pairwise(frames)], float)
+    numbers = _without_clock_digits([frame.number for frame in frames])
+    steps = np.array([b - a for a, b in pairwise(numbers)], float) * [a.clip == b.clip for a, b in pairwise(frames)]
     usual = np.median(steps[steps > 0]) if steps.any() else 1
     times = np.cumsum([0, *np.clip(steps / usual, 1, 10 * _MOST_GAP)])
     starts = [place for place, (a, b) in enumerate(pairwise(frames), 1) if a.clip != b.clip]

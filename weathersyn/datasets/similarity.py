@@ -25,6 +25,8 @@ _EXACT_DIFFERENCE = 12
 _MAX_WARP = np.array([2.5, 0.25], np.float32)
 _ALIGNMENT_STEPS = 5
 _MAX_PAN_CELLS = 4
+_MIRRORED_VIEW = 0.7
+"""A weaker match of a mirror image is chance."""
 
 _FREQUENCIES = 8
 _CANDIDATES = 3
@@ -196,11 +198,16 @@ def _is_plain(unit_detail: Floats) -> Flags:
 
 
 def view_correlation(thumbnails: Thumbnails, first: Ints, second: Ints) -> Floats:
-    """The best correlation of each pair's detail under a pan of up to a quarter of the picture."""
+    """The best correlation of each pair's detail under a pan of up to a quarter of the picture, or a mirror."""
+    panned = [_panned_correlation(thumbnails, others, first, second) for others in (thumbnails, thumbnails[:, :, ::-1])]
+    return np.maximum(panned[0], panned[1] * (panned[1] >= _MIRRORED_VIEW))
+
+
+def _panned_correlation(thumbnails: Thumbnails, others: Thumbnails, first: Ints, second: Ints) -> Floats:
     size, scores = (SIDE + _MAX_PAN_CELLS,) * 2, list[Floats]([np.empty(0, np.float32)])
     shifts = np.arange(-_MAX_PAN_CELLS, _MAX_PAN_CELLS + 1)
     for batch in _batches(np.arange(len(first))):
-        one, other = (_unit(_evened(_detail(thumbnails[rows[batch]]))) for rows in (first, second))
+        one, other = (_unit(_evened(_detail(own))) for own in (thumbnails[first[batch]], others[second[batch]]))
         spectra = [np.fft.rfft2(rows.reshape(-1, SIDE, SIDE), size) for rows in (one, other)]
         products = np.fft.irfft2(spectra[0] * spectra[1].conj(), size)
         panned = products[:, shifts[:, None], shifts].max(axis=(1, 2))

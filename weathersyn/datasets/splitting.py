@@ -70,8 +70,12 @@ class Placement:
                 placed = np.flatnonzero([frame.split is not None for frame in frames])
                 if 0 < len(placed) < len(frames):
                     nearest = placed[nearest_of(recording.times[placed], recording.times)]
-                    for frame, other in zip(frames, nearest.tolist(), strict=True):
-                        frame.split = frame.split or frames[other].split
+                    # The stretches at the ends of a cut recording are val and test, and must not grow with it.
+                    splits = sorted({frames[place].split for place in placed}, key=(None, *SPLITS).index)
+                    for place, (frame, other) in enumerate(zip(frames, nearest.tolist(), strict=True)):
+                        frame.split = frame.split or (
+                            frames[other].split if placed[0] < place < placed[-1] else splits[0]
+                        )
         # What is left was related only through images that are no members.
         self._share_split(self._blocks[block])
 

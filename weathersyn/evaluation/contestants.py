@@ -84,9 +84,8 @@ class Bench:
         predictor = Predictor(model, cache, progress)
         about = predictor.about(self._test_images)
         scenes = self.test.sources
-        leaked = {scenes[mark] for mark in about.get("sources", "").split() if mark in scenes}
-        if "sources" in about:
-            leaked |= {name.rpartition(":/")[2] for name in seen_test_scenes(self._records, about)}
+        seen = {*about["sources"].split(), *seen_test_scenes(self._records, about)} if "sources" in about else ()
+        leaked = {scenes[mark] for mark in seen if mark in scenes}
         self._leaked[model.name] = len(leaked)
         if leaked and not self._allow_leaks:
             raise WeathersynError(

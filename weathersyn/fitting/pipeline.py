@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from zlib import crc32
 
 import numpy as np
 from PIL import Image
@@ -26,7 +27,6 @@ from weathersyn.yamlfile import format_yaml
 MOST_IMAGES = 400
 LEAST_PHOTOS = 5
 _SHOWN = 4
-_HEADING = "# Fitted by `weathersyn fit`, which replaces this file while this line stands.\n"
 
 
 @dataclass(frozen=True)
@@ -122,17 +122,26 @@ def fit(
     if out:
         out.parent.mkdir(parents=True, exist_ok=True)
         with drafting(out) as file:
-            file.write((_HEADING + format_yaml(settings)).encode())
+            file.write(_with_heading(format_yaml(settings).encode()))
     if sheet:
         sheets.save(fitted.sheet, sheet)
     return fitted
 
 
+def _with_heading(recipe: bytes) -> bytes:
+    return b"# Fitted by `weathersyn fit`, which tells by %08x whether you have edited it.\n%b" % (
+        crc32(recipe),
+        recipe,
+    )
+
+
 def _check_recipe_file(out: Path, source: Dataset, overwrite: bool) -> None:
-    may_replace = not out.exists() or overwrite or out.read_bytes().startswith(_HEADING.encode())
+    may_replace = (
+        not out.exists() or overwrite or _with_heading(out.read_bytes().partition(b"\n")[2]) == out.read_bytes()
+    )
     is_source = out.resolve() in {Path(path).resolve() for path in source.label_paths if path.endswith(out.suffix)}
     if out.suffix not in (".yaml", ".yml") or is_source or not may_replace:
-        raise WeathersynError(f"{out}: expected a new .yaml file, or one that `fit` wrote")
+        raise WeathersynError(f"{out}: expected a new .yaml file, or one that `fit` wrote and nobody has edited")
 
 
 def _some(samples: list[Sample], seed: int, long_side: int, unreadable: list[str]) -> list[Pixels]:

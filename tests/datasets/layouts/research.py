@@ -62,16 +62,19 @@ def crowdhuman(root):
 
 
 def dota(root):
-    rows = "50 10 70 20 60 40 40 30 ship 0\n5 5 9 5 9 9 5 9 small-vehicle 1\n"
+    rows = "50 10 70 20 60 40 40 30 ship 0\n5 5 9 5 9 9 5 9 small vehicle 0\n"
     put(root / "train/labelTxt/P0001.txt", f"imagesource:GoogleEarth\ngsd:0.14\n{rows}")
-    objects = [("ship", 40, 10, 70, 40), ("small-vehicle", 5, 5, 9, 9, {"difficult": True})]
+    objects = [("ship", 40, 10, 70, 40), ("small vehicle", 5, 5, 9, 9)]
     about = {"imagesource": "GoogleEarth", "gsd": "0.14"}
     return with_images(root, {"train/images/P0001.png": Labelled("train", objects, [], about)})
 
 
 def hugging_face(root):
-    features = "dataset_info:\n  features:\n  - name: category\n    dtype:\n      class_label:\n        names:"
-    put(root / "README.md", f"---\n{features} {{'0': car, '1': person}}\n---\n# Streets\n")
+    features = [
+        {"name": "label", "dtype": {"class_label": {"names": ["sunny", "rainy"]}}},
+        {"name": "objects", "sequence": [{"name": "category", "dtype": {"class_label": {"names": ["car", "person"]}}}]},
+    ]
+    put(root / "README.md", f"---\ndataset_info:\n  features: {json.dumps(features)}\n---\n# Streets\n")
     objects = {"bbox": [[12, 8, 24, 48]], "category": [1]}
     put(root / "train/metadata.jsonl", _lines({"file_name": "a.jpg", "objects": objects}))
     put(root / "test/metadata.jsonl", _lines({"file_name": "a.jpg", "objects": {"bbox": [], "category": []}}))

@@ -1,6 +1,5 @@
 """COCO JSON, as the COCO tools, Roboflow, CVAT, Label Studio and converters write it."""
 
-import re
 from array import array
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -12,19 +11,18 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from weathersyn.datasets.formats.base import Entry, Format, LabelError, Labels
-from weathersyn.datasets.formats.parsing import Flag, is_set, parse_json, whole
+from weathersyn.datasets.formats.parsing import Flag, is_set, mirrored_order, parse_json, whole
 from weathersyn.datasets.images import MAX_PIXELS
 from weathersyn.datasets.layout import split_named_in, stem_of
 from weathersyn.datasets.model import Attributes, Box, Problem, Skeleton, relicensed
 from weathersyn.datasets.problems import PROBLEMS_FILE
-from weathersyn.datasets.shapes import Shape, checked_rle, oriented_box
+from weathersyn.datasets.shapes import Shape, checked_rle, oriented_box, points_of, polygon_of
 
 Id = int | float | str
 # The official download keeps these beside `instances_*.json`, about the same images.
 _OTHER_TASKS = ("captions_", "person_keypoints_", "stuff_", "panoptic_", "image_info_")
 _CREDITS = ("license", "coco_url", "flickr_url", "date_captured")
 _NOTHING = msgspec.Raw(b"null")
-_SIDE = re.compile(r"(?i)left|right|(?<![a-z])[lr](?![a-z])")
 
 
 class _Image(Struct, gc=False):
@@ -129,6 +127,8 @@ def _parse(labels: Labels, data: bytes, file: str) -> Iterator[Entry]:
     abstract = {_normal(c.id) for c in content.categories if c.name in parents and c.supercategory != c.name} - used
     labels.classes += (names[id] for id in sorted(names.keys() - abstract, key=lambda id: (isinstance(id, str), id)))
     for described in content.categories:
+        if described.supercategory and _normal(described.id) not in abstract:
+            labels.metadata.supercategories.setdefault(names[_normal(described.id)], described.supercategory)
         if skeleton := _skeleton(described):
             labels.metadata.skeletons.setdefault(names[_normal(described.id)], skeleton)
     yield from entries.values()
@@ -153,16 +153,7 @@ def _skeleton(category: _Category) -> Skeleton | None:
         mirrored = msgspec.convert(category.flip_idx or (), tuple[int, ...], strict=False)
     except msgspec.ValidationError as error:
         raise LabelError(f"the skeleton of category {category.id!r}: {error}") from None
-    return Skeleton(names, edges, mirrored if sorted(mirrored) == list(range(len(names))) else _mirrored(names))
-
-
-def _mirrored(names: tuple[str, ...]) -> tuple[int, ...]:
-    """Pairs such as `left_eye` and `right_eye` change places. Nothing if the names tell no sides."""
-    pairs: dict[str, list[int]] = {}
-    for index, name in enumerate(names):
-        pairs.setdefault(_SIDE.sub("*", name), []).append(index)
-    partner = {one: other for pair in pairs.values() if len(pair) == 2 for one, other in (pair, pair[::-1])}
-    return tuple(partner.get(index, index) for index in range(len(names))) if partner else ()
+    return Skeleton(names, edges, mirrored if sorted(mirrored) == list(range(len(names))) else mirrored_order(names))
 
 
 def _normal(id: Id) -> Id:
@@ -193,6 +184,12 @@ def _entry(image: _Image, file: str) -> Entry:
     return entry
 
 
+def box_from(annotation: Attributes, label: str, entry: Entry, problems: list[Problem]) -> Box:
+    """For other formats that describe an object with COCO's keys."""
+    text = msgspec.json.encode(annotation | {"image_id": 0, "category_id": 0})
+    return _box(parse_json(text, _Annotation), label, entry, problems)
+
+
 def _box(annotation: _Annotation, label: str, entry: Entry, problems: list[Problem]) -> Box:
     has_shape = len(annotation.segmentation) > len(_NOTHING) or len(annotation.keypoints) > len(_NOTHING)
     shape = _shape(annotation, label, entry, problems) if has_shape else None
@@ -205,6 +202,8 @@ def _box(annotation: _Annotation, label: str, entry: Entry, problems: list[Probl
     except (ValueError, TypeError):
         raise LabelError(f"expected a bbox of [x, y, width, height], got {annotation.bbox}") from None
     box.shape, area = shape, annotation.area
+    if shape and shape.polygons:
+        _match_units(box, shape, entry)
     is_an_area = type(area) in (int, float) and 0 < area < 1e15
     if is_an_area and (shape or abs(area - (box.x1 - box.x0) * (box.y1 - box.y0)) > 1e-3):
         box.area = area
@@ -219,6 +218,16 @@ def _box(annotation: _Annotation, label: str, entry: Entry, problems: list[Probl
         visible = {"visible": share} if (share := annotation.vis_ratio) is not None and isfinite(share) else {}
         box.attributes = {**(box.attributes or {}), **flags, **visible}
     return box
+
+
+def _match_units(box: Box, shape: Shape, entry: Entry) -> None:
+    """Some converters leave either the box or its polygons in fractions of the image's size."""
+    reach, own_reach = max(map(max, shape.polygons)), max(box.x1, box.y1)
+    if own_reach <= 1.05 and reach > 3:
+        box.x0, box.y0, box.x1, box.y1 = shape.bounds()
+    elif reach <= 1.05 and own_reach > 3 and entry.width:
+        size = entry.width, entry.height
+        box.shape = replace(shape, polygons=tuple(polygon_of(points_of(part) * size) for part in shape.polygons))
 
 
 def _rotate(box: Box, attributes: Attributes) -> None:

@@ -60,7 +60,8 @@ class CocoWriter:
             file.write(b"]}\n")
 
     def _category(self, name: str) -> Attributes:
-        category: Attributes = {"id": self._ids[name], "name": name, "supercategory": ""}
+        parent = self._metadata.supercategories.get(name, "")
+        category: Attributes = {"id": self._ids[name], "name": name, "supercategory": parent}
         if skeleton := self._metadata.skeletons.get(name):
             category |= {"keypoints": skeleton.names, "skeleton": skeleton.edges}
             category |= {"flip_idx": skeleton.mirrored} if skeleton.mirrored else {}

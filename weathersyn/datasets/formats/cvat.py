@@ -8,13 +8,21 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from weathersyn.datasets.formats.base import Entry, Format, LabelError, Labels
-from weathersyn.datasets.formats.parsing import ellipse, is_set, number, parse_xml, placed_mask, whole
+from weathersyn.datasets.formats.parsing import (
+    ellipse,
+    is_set,
+    keypoints_by_name,
+    number,
+    parse_xml,
+    placed_mask,
+    whole,
+)
 from weathersyn.datasets.images import MAX_PIXELS
 from weathersyn.datasets.layout import split_named_in, stem_of
 from weathersyn.datasets.model import Attributes, Box, Problem
 from weathersyn.datasets.shapes import Corners, Shape, bounds, oriented_box, outlined
 
-_WITHOUT_AREA = ("polyline", "points", "cuboid", "skeleton")
+_WITHOUT_AREA = ("polyline", "points", "cuboid")
 _FRAME = re.compile(r"frame_([0-9]{6}|[1-9][0-9]{6,})", re.I)
 
 
@@ -26,6 +34,7 @@ def read(labels: Labels) -> Iterator[Entry]:
 def _parse(labels: Labels, on_disk: list[int], data: bytes, file: str) -> Iterator[Entry]:
     root = parse_xml(data)
     declared = [label for label in root.iterfind("meta//labels/label") if label.findtext("type") != "tag"]
+    declared = [label for label in declared if not label.findtext("parent")]  # the others name keypoints
     labels.classes += (label.findtext("name", "").strip() for label in declared)
     tasks = [*root.iterfind("meta//task"), *root.iterfind("meta/job")]
     videos = {task.findtext("id"): _video(task, file) for task in tasks if task.findtext("mode") == "interpolation"}
@@ -86,7 +95,9 @@ def _add_shape(entry: Entry, shape: Element, label: str, labels: Labels) -> None
     attributes = _attributes(shape) | ({"occluded": True} if is_set(shape.get("occluded")) else {})
     ignore = any(is_set(attributes.get(flag)) for flag in ("iscrowd", "is_crowd", "ignore"))
     try:
-        corners, outline = _geometry(shape, entry)
+        corners, outline = (
+            _skeleton(shape, label.strip(), labels) if shape.tag == "skeleton" else _geometry(shape, entry)
+        )
         entry.boxes.append(Box(label.strip(), *corners, ignore, attributes or None, None, outline))
     except LabelError as fault:
         entry.fault = fault.with_traceback(None)
@@ -95,6 +106,19 @@ def _add_shape(entry: Entry, shape: Element, label: str, labels: Labels) -> None
 def _attributes(shape: Element) -> Attributes:
     texts = ((child.get("name", ""), (child.text or "").strip()) for child in shape.iterfind("attribute"))
     return {name: {"true": True, "false": False}.get(text.lower(), text) for name, text in texts}
+
+
+def _skeleton(shape: Element, label: str, labels: Labels) -> tuple[Corners, Shape | None]:
+    """It has no box of its own, so it gets the one around its points, as in CVAT's other exports."""
+    points = {}
+    for point in shape.iterfind("points"):
+        x, _, y = point.get("points", "").partition(",")
+        visibility = 0 if is_set(point.get("outside")) else 1 if is_set(point.get("occluded")) else 2
+        points[point.get("label", "")] = (
+            (number(x, "a point"), number(y, "a point"), visibility) if visibility else (0, 0, 0)
+        )
+    xs, ys, _ = zip(*[point for point in points.values() if point[2]] or [(0, 0, 0)], strict=True)
+    return bounds(xs, ys), Shape(keypoints=keypoints_by_name(points, label, labels.metadata))
 
 
 def _geometry(shape: Element, entry: Entry) -> tuple[Corners, Shape | None]:

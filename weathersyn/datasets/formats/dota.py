@@ -20,19 +20,20 @@ def _parse(data: bytes, file: str) -> Entry:
         if colon and key.isalpha():  # such as `gsd:0.26`
             entry.attributes[key] = value.strip()
             continue
-        if len(fields) not in (9, 10):
+        if len(fields) < 9:
             raise LabelError("expected 'x1 y1 x2 y2 x3 y3 x4 y4 class difficult'", line)
         values = [number(text, "a corner", line) for text in fields[:8]]
-        flags = {"difficult": True} if fields[9:] and number(fields[9], "'difficult'", line) else None
-        entry.boxes.append(
-            Box(fields[8], *bounds(values[::2], values[1::2]), False, flags, line, outlined(values, True))
-        )
+        difficulty = fields.pop() if len(fields) > 9 and fields[-1].isdecimal() else "0"
+        flags, label = None if difficulty == "0" else {"difficult": True}, " ".join(fields[8:])
+        entry.boxes.append(Box(label, *bounds(values[::2], values[1::2]), False, flags, line, outlined(values, True)))
     return entry
 
 
 FORMAT = Format(
     "dota",
-    {".txt": rb"(?m)\A\s*imagesource:|^[ \t]*([-+]?[\d.]+[ \t]+){8}(?!nan|inf)[A-Za-z]\S*([ \t]+\d)?[ \t\r]*$"},
+    {
+        ".txt": rb"(?m)\A\s*imagesource:|^[ \t]*([-+]?[\d.]+[ \t]+){8}(?!nan|inf)[A-Za-z]\S*( [A-Za-z]\S*)*([ \t]+\d)?[ \t\r]*$"
+    },
     read,
     file_per_image=True,
     originals=(".txt",),

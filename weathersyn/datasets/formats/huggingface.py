@@ -8,7 +8,8 @@ from typing import Any
 import msgspec
 
 from weathersyn.datasets.formats.base import Entry, Format, LabelError, Labels
-from weathersyn.datasets.formats.parsing import is_set, json_lines
+from weathersyn.datasets.formats.coco import box_from
+from weathersyn.datasets.formats.parsing import json_lines
 from weathersyn.datasets.images import ImageError, read_header
 from weathersyn.datasets.layout import folder_of
 from weathersyn.datasets.model import Box, Problem
@@ -33,13 +34,16 @@ def read(labels: Labels) -> Iterator[Entry]:
 
 
 def _names_in_card(labels: Labels) -> dict[str, str]:
-    """The dataset card's front matter has them under `class_label`."""
+    """The dataset card's front matter has them in the `class_label` of the objects' category."""
 
-    def search(node: Any) -> Iterator[Any]:
-        if isinstance(node, dict) and isinstance(node.get("class_label"), dict):
-            yield node["class_label"].get("names")
+    def search(node: Any, path: tuple[Any, ...] = ()) -> Iterator[Any]:
+        if isinstance(node, dict):
+            path = (*path, node["name"]) if "name" in node else path
+            is_ours = path and path[-1] in _CLASS_KEYS and "objects" in path
+            if is_ours and isinstance(node.get("class_label"), dict):
+                yield node["class_label"].get("names")
         for child in node.values() if isinstance(node, dict) else node if isinstance(node, list) else ():
-            yield from search(child)
+            yield from search(child, path)
 
     text = ""
     if "README.md" in labels.all_files:
@@ -56,26 +60,27 @@ def _parse(labels: Labels, names: dict[str, str], data: bytes, file: str) -> Ite
         objects = record.get("objects") or []
         if "objects" not in record or not isinstance(record.get("file_name"), str):
             raise LabelError("expected 'file_name' and 'objects'", line)
+        attributes = {key: value for key, value in record.items() if key not in _OUR_KEYS}
+        entry = Entry(record["file_name"], file, [], attributes=attributes)
         try:
             if isinstance(objects, dict):  # a list for each key
                 columns = {key: values for key, values in objects.items() if isinstance(values, list) and values}
                 objects = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
-            boxes = [_box(item, names, line) for item in msgspec.convert(objects, list[dict[str, Any]])]
-        except (ValueError, StopIteration):
+            items = msgspec.convert(objects, list[dict[str, Any]])
+            entry.boxes += (_box(item, names, entry, labels, line) for item in items)
+        except (ValueError, LabelError):
             raise LabelError(
                 "expected a 'bbox' of [x, y, width, height] and a 'category' for each object", line
             ) from None
-        if unread := {"segmentation", "keypoints"} & {key for item in objects for key in item if item[key]}:
-            labels.problems.append(Problem("not a box", f"only the boxes are read, not {min(unread)}", file, line))
-        attributes = {key: value for key, value in record.items() if key not in _OUR_KEYS}
-        yield Entry(record["file_name"], file, boxes, attributes=attributes)
+        yield entry
 
 
-def _box(item: dict[str, Any], names: dict[str, str], line: int) -> Box:
-    bbox, category = ([item[key] for key in keys if key in item][:1] for keys in (_BOX_KEYS, _CLASS_KEYS))
-    [(x, y, width, height)] = msgspec.convert(bbox, list[tuple[float, float, float, float]], strict=False)
+def _box(item: dict[str, Any], names: dict[str, str], entry: Entry, labels: Labels, line: int) -> Box:
+    [bbox], category = ([item[key] for key in keys if key in item][:1] for keys in (_BOX_KEYS, _CLASS_KEYS))
     [label] = map(str, msgspec.convert(category, list[int | str]))
-    return Box(names.get(label, label), x, y, x + width, y + height, is_set(item.get("iscrowd")), None, line)
+    box = box_from(item | {"bbox": bbox}, names.get(label, label), entry, labels.problems)
+    box.line = line
+    return box
 
 
 def _refuse_corners(labels: Labels, entries: list[Entry]) -> None:

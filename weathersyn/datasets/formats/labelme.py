@@ -1,6 +1,7 @@
 """labelme: a JSON file per image, as X-AnyLabeling writes it too."""
 
 from base64 import b64decode
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
 from io import BytesIO
@@ -9,13 +10,16 @@ from typing import Any
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
 from weathersyn.datasets.formats.base import Entry, Format, LabelError, Labels
-from weathersyn.datasets.formats.parsing import ellipse, is_set, parse_json, placed_mask, whole
+from weathersyn.datasets.formats.parsing import ellipse, is_set, keypoints_by_name, parse_json, placed_mask, whole
 from weathersyn.datasets.images import MAX_PIXELS, open_image
 from weathersyn.datasets.layout import stem_of
 from weathersyn.datasets.model import ANY_CLASS, Box, Problem
 from weathersyn.datasets.shapes import Shape, bounds, outlined
+
+_WITHOUT_AREA = "point", "points", "line", "linestrip"
 
 
 class _Shape(Struct):
@@ -28,11 +32,12 @@ class _Shape(Struct):
     mask: str | None = None
 
 
-class _File(Struct, rename={"width": "imageWidth", "height": "imageHeight"}):
+class _File(Struct, rename={"width": "imageWidth", "height": "imageHeight", "image": "imagePath"}):
     shapes: list[_Shape]
     flags: dict[str, Any] | None = None
     width: float | None = None
     height: float | None = None
+    image: str | None = None
 
 
 def read(labels: Labels) -> Iterator[Entry]:
@@ -42,10 +47,20 @@ def read(labels: Labels) -> Iterator[Entry]:
 def _parse(labels: Labels, data: bytes, file: str) -> Entry:
     content = parse_json(data, _File)
     entry = Entry(stem_of(file), file, [], whole(content.width), whole(content.height), drawn_upright=True)
+    if content.image and not labels.images.has_stem(
+        entry.image
+    ):  # the file's own name comes first, as this may be stale
+        entry.image = stem_of(content.image.replace("\\", "/"))
     entry.attributes.update(content.flags or {})
+    # The points in an object's group are its keypoints.
+    groups = {item.group_id for item in content.shapes if item.shape_type not in _WITHOUT_AREA} - {None}
+    keypoints: dict[object, dict[str, tuple[float, ...]]] = defaultdict(dict)
     in_parts: dict[tuple[str, int | str], Box] = {}
     for item in content.shapes:
-        if item.shape_type in ("point", "points", "line", "linestrip"):
+        if item.shape_type == "point" and item.group_id in groups and item.points:
+            keypoints[item.group_id][item.label] = *item.points[0], 2
+            continue
+        if item.shape_type in _WITHOUT_AREA:
             message = f"a '{item.label}' {item.shape_type} is not a box; left out"
             labels.problems.append(Problem("not a box", message, file, boxes=1))
             continue
@@ -58,6 +73,9 @@ def _parse(labels: Labels, data: bytes, file: str) -> Entry:
             first.x0, first.y0, first.x1, first.y1 = first.shape.bounds()
         else:
             entry.boxes.append(box)
+    for box in entry.boxes:
+        if points := keypoints.pop((box.attributes or {}).get("group_id"), None):
+            box.shape = replace(box.shape or Shape(), keypoints=keypoints_by_name(points, box.label, labels.metadata))
     return entry
 
 

@@ -2,7 +2,7 @@
 
 import codecs
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from math import cos, hypot, inf, radians, sin, tau
 from typing import Any, TypeVar
 from xml.etree import ElementTree
@@ -13,11 +13,13 @@ from numpy.typing import NDArray
 
 from weathersyn.datasets.formats.base import Entry, LabelError
 from weathersyn.datasets.images import MAX_PIXELS
+from weathersyn.datasets.model import Metadata, Skeleton
 from weathersyn.datasets.shapes import Corners, Shape, encode_rle, rotated
 
 Record = TypeVar("Record")
 Flag = bool | int | float | str | None
 _NOT_UTF8 = "not UTF-8 text; save it as UTF-8"
+_SIDE = re.compile(r"(?i)left|right|(?<![a-z])[lr](?![a-z])")
 
 
 def lines_of(data: bytes) -> list[str]:
@@ -119,6 +121,24 @@ def ellipse(centre: tuple[float, float], across: float, down: float, degrees: fl
     wide, high = hypot(across * cos(angle), down * sin(angle)), hypot(across * sin(angle), down * cos(angle))
     points = [(across * cos(tau * step / 48), down * sin(tau * step / 48)) for step in range(48)]
     return (x - wide, y - high, x + wide, y + high), Shape((rotated(points, centre, degrees),))
+
+
+def keypoints_by_name(points: Mapping[str, Sequence[float]], label: str, metadata: Metadata) -> tuple[float, ...]:
+    """In the order of the class's skeleton, which grows by the names that it lacks."""
+    known = metadata.skeletons[label].names if label in metadata.skeletons else ()
+    names = tuple(dict.fromkeys((*known, *points)))
+    if names != known:
+        metadata.skeletons[label] = Skeleton(names, (), mirrored_order(names))
+    return tuple(value for name in names for value in points.get(name, (0, 0, 0)))
+
+
+def mirrored_order(names: tuple[str, ...]) -> tuple[int, ...]:
+    """Pairs such as `left_eye` and `right_eye` change places. Nothing if the names tell no sides."""
+    pairs: dict[str, list[int]] = {}
+    for index, name in enumerate(names):
+        pairs.setdefault(_SIDE.sub("*", name), []).append(index)
+    partner = {one: other for pair in pairs.values() if len(pair) == 2 for one, other in (pair, pair[::-1])}
+    return tuple(partner.get(index, index) for index in range(len(names))) if partner else ()
 
 
 def placed_mask(patch: NDArray[Any], left: int, top: int, entry: Entry) -> Shape | None:

@@ -1,7 +1,8 @@
 """Pascal VOC: an XML file per image, as LabelImg writes it."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from math import pi
 from pathlib import Path
 from xml.etree.ElementTree import Element
 from xml.sax.saxutils import escape
@@ -11,6 +12,7 @@ from weathersyn.datasets.formats.parsing import element_lines, is_set, number, p
 from weathersyn.datasets.formats.yolo_config import read_lines, read_names_file
 from weathersyn.datasets.layout import fold, is_image, split_named_in, stem_of
 from weathersyn.datasets.model import Box, Problem, Sample, for_each_class
+from weathersyn.datasets.shapes import Shape, oriented_box, outlined
 from weathersyn.splits import SPLITS, Split
 
 _FLAGS = ("difficult", "truncated", "occluded")
@@ -65,15 +67,39 @@ def _parse(data: bytes, file: str) -> Entry:
 
 
 def _box(element: Element, line: int | None) -> Box:
-    label, corners = element.findtext("name", "").strip(), element.find("bndbox")
-    if not label or corners is None:
+    label, given = element.findtext("name", "").strip(), element.find("bndbox")
+    shape = _outline(element, line)
+    if not label or (given is None and not shape):
         raise LabelError("expected <name> and <bndbox> in every <object>", line)
-    x0, y0, x1, y1 = [number(corners.findtext(tag), f"<{tag}>", line) for tag in ("xmin", "ymin", "xmax", "ymax")]
+    if given is not None:
+        x0, y0, x1, y1 = _numbers(given, ("xmin", "ymin", "xmax", "ymax"), line)
+        for attribute in element.iterfind("attributes/attribute") if element.find("attributes") is not None else ():
+            if attribute.findtext("name") == "rotation" and (
+                degrees := number(attribute.findtext("value"), "'rotation'", line)
+            ):
+                shape = oriented_box((x0, y0, x1, y1), degrees)  # as CVAT exports it
+    if shape and (shape.is_oriented or given is None):
+        x0, y0, x1, y1 = shape.bounds()
     flags = {flag: True for flag in _FLAGS if (text := element.findtext(flag)) != "0" and is_set(text)}
     ignore = is_set(element.findtext("ignore"))
     if ignore:
         flags.pop("difficult", None)  # only there for tools that do not know <ignore>
-    return Box(label, x0, y0, x1, y1, ignore, flags or None, line)
+    return Box(label, x0, y0, x1, y1, ignore, flags or None, line, shape)
+
+
+def _numbers(element: Element, tags: Iterable[str], line: int | None) -> list[float]:
+    return [number(element.findtext(tag), f"<{tag}>", line) for tag in tags]
+
+
+def _outline(element: Element, line: int | None) -> Shape | None:
+    """roLabelImg's turned box, whose angle is in radians, or Roboflow's polygon."""
+    if (turned := element.find("robndbox")) is not None:
+        x, y, width, height, angle = _numbers(turned, ("cx", "cy", "w", "h", "angle"), line)
+        return oriented_box((x - width / 2, y - height / 2, x + width / 2, y + height / 2), angle * 180 / pi)
+    if (polygon := element.find("polygon")) is not None:
+        values = [number(node.text, "a polygon's point", line) for node in polygon.iter() if node.tag[0] in "xy"]
+        return outlined(values) if len(values) >= 6 and len(values) % 2 == 0 else None
+    return None
 
 
 FORMAT = Format("voc", {".xml": rb"<annotation[\s>/]"}, read, file_per_image=True, skips_empty_files=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -81,14 +82,18 @@ def infer_columns(rows: list[LongRow], task: str | None) -> Columns:
         if are_boxes:
             return Columns()
         raise LabelError("the rows have six columns, but do not start with 'class cx cy w h'")
-    if task not in ("segment", "obb") and are_boxes:
-        if max(lengths) == 6 and (5 in lengths or is_id(4) or is_id(5)):
+    if task not in ("segment", "obb"):
+        has_ids = max(lengths) == 6 and (is_id(4) or (5 not in lengths and is_id(5)))
+        if max(lengths) == 6 and (5 in lengths or (has_ids and (are_boxes or fraction(lambda v: max(v[4:]) > 1)))):
             return Columns()
-        poses = {pose: fraction(lambda values, p=pose: _is_pose(values, p)) for pose in _poses(judged, lengths)}  # type: ignore[misc]
+        layouts = _poses(judged, lengths)
+        if layouts and _has_flags(judged, layouts[0]) and any(2 in values[6::3] for values in judged):
+            return layouts[0]  # no corner of a polygon lies at 2
+        poses = {pose: fraction(partial(_is_pose, pose=pose)) for pose in layouts} if are_boxes else {}
         best = max(poses.values(), default=0)
-        if best >= 0.5 or (poses and task == "pose"):
+        if (best >= 0.5 and max(lengths) > 6) or (poses and task == "pose"):
             return next(pose for pose, fit in poses.items() if fit >= 0.9 * best)
-        if best > 0.25 or max(lengths) == 6:
+        if best > 0.25 or (poses and fraction(_may_be_close_keypoints) >= 0.8):
             raise LabelError(
                 "the rows could be polygons, or boxes with further columns. Say which in data.yaml, with "
                 "'task: segment', 'task: detect' or, for keypoints, 'kpt_shape'"
@@ -113,8 +118,20 @@ def _poses(rows: list[Sequence[float]], lengths: set[int]) -> list[Columns]:
         for dimensions, extras in layouts
         if spare > extras and (spare - extras) % dimensions == 0 and (not extras or spare > 6)
     ]
-    has_flags = spare >= 3 and all(value in (0, 1, 2) for values in rows for value in values[6 : spare + 4 : 3])
-    return sorted(poses, key=lambda pose: (pose.dimensions == 3) != has_flags)
+    return sorted(poses, key=lambda pose: (not _has_flags(rows, pose), pose.dimensions))
+
+
+def _has_flags(rows: list[Sequence[float]], pose: Columns) -> bool:
+    """Whether every keypoint has a visibility."""
+    end = 4 + 3 * pose.keypoints
+    return pose.dimensions == 3 and all(value in (0, 1, 2) for values in rows for value in values[6:end:3])
+
+
+def _may_be_close_keypoints(values: Sequence[float]) -> bool:
+    """Whether the points lie together in the box, as eyes do, and far from the two corners that the box would be."""
+    points = np.array(values[: len(values) // 2 * 2]).reshape(-1, 2)
+    is_inside = (np.abs(points[2:] - points[0]) <= points[1] / 2).all()
+    return bool(is_inside and np.ptp(points[2:], axis=0).max() < 0.3 * np.ptp(points[:2], axis=0).max())
 
 
 def _is_box(values: Sequence[float]) -> bool:
