@@ -8,6 +8,8 @@ from weathersyn.datasets.layout import stem_of
 from weathersyn.datasets.model import Box
 from weathersyn.datasets.shapes import bounds, outlined
 
+_ROW = rb"^[ \t]*([-+]?[\d.]+[ \t]+){8}(?!nan|inf)[A-Za-z]\S*( [A-Za-z]\S*)*([ \t]+\d)?[ \t\r]*$"
+
 
 def read(labels: Labels) -> Iterator[Entry]:
     return labels.each_image(_parse)
@@ -31,9 +33,7 @@ def _parse(data: bytes, file: str) -> Entry:
 
 FORMAT = Format(
     "dota",
-    {
-        ".txt": rb"(?m)\A\s*imagesource:|^[ \t]*([-+]?[\d.]+[ \t]+){8}(?!nan|inf)[A-Za-z]\S*( [A-Za-z]\S*)*([ \t]+\d)?[ \t\r]*$"
-    },
+    {".txt": rb"(?m)\A\s*imagesource:|" + _ROW},
     read,
     file_per_image=True,
     originals=(".txt",),

@@ -131,7 +131,7 @@ def _may_be_close_keypoints(values: Sequence[float]) -> bool:
     """Whether the points lie together in the box, as eyes do, and far from the two corners that the box would be."""
     points = np.array(values[: len(values) // 2 * 2]).reshape(-1, 2)
     is_inside = (np.abs(points[2:] - points[0]) <= points[1] / 2).all()
-    return bool(is_inside and np.ptp(points[2:], axis=0).max() < 0.3 * np.ptp(points[:2], axis=0).max())
+    return bool(is_inside and np.ptp(points[2:], axis=0).max() < 0.5 * np.ptp(points[:2], axis=0).max())
 
 
 def _is_box(values: Sequence[float]) -> bool:
