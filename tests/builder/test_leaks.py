@@ -78,7 +78,7 @@ def test_one_long_recording_is_cut_into_stretches_with_gaps(tmp_path):
         lambda n: f"20240305_{15 + n // 3600}{n // 60:02d}{n % 60:02d}.jpg",
         lambda n: f"drive.mp4#t={n / 4:g}.jpg",
         lambda n: f"{'qwertyuiop'[n // 15]}clip_{n % 15:04d}.jpg",
-        lambda n: f"frame_{n:04d}_a{n * 7919:07x}.jpg",
+        lambda n: f"frame_{n:04d}_{n * 7919:08x}.jpg",
         lambda n: f"drive_mp4-{n}_jpg.rf.{n * 7919:x}_jpg.rf.{n * 31:x}.jpg",
     ],
     ids=["clock", "seconds", "clips named by words", "hash", "roboflow twice"],

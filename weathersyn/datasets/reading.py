@@ -1,5 +1,6 @@
 """Reading a dataset from wherever its user points: a folder, a label file, an image or a zip."""
 
+import os
 import re
 from collections.abc import Iterable
 from os import PathLike
@@ -78,7 +79,7 @@ def read_dataset(
     image_folders = {name.partition("/")[0] for name in image_names if "/" in name} if path.is_file() else ()
     dataset.locations = given + [image_root / name for name in image_folders]
     dataset.label_paths = [f"{root}/{name}" for names in found.files.values() for name in names]
-    dataset.label_paths += (str(place) for place in labels.consulted if place.is_file())
+    dataset.label_paths += (str(place) for place in labels.consulted if os.path.isfile(place))
     dataset.image_folders = [] if is_image(path.name) else _image_folders(image_root, sorted_images.photos)
     dataset.unpacked = unpacked
     temporary = [Path(folder.name) for folder in unpacked]

@@ -22,10 +22,9 @@ _SPARSE_VIEW, _SPARSE_MARGIN, _LEAST_SPARSE_FRAMES = 0.42, 0.12, 20
 """Frames that are seconds apart are only a little more alike than others, which takes many of them to tell."""
 _LEAST_GAP, _MOST_GAP = 5, 300
 _NUMBER = re.compile(r"([0-9]{1,18})")
-_ADDED_BY_TOOLS = re.compile(
-    r"^[0-9a-f]{8}-(?![0-9a-f]{8}\b)|_[a-z]{3,4}\.rf\..+$|[._-](?=[\d-]*[a-f])[0-9a-f]{8}[0-9a-f-]*$"
-)
-"""Label Studio's prefix, Roboflow's suffix, and a hash."""
+_ADDED_BY_TOOLS = re.compile(r"^[0-9a-f]{8}-(?![0-9a-f]{8}\b)|_[a-z]{3,4}\.rf\..+$")
+"""Label Studio's prefix and Roboflow's suffix."""
+_HASHED = re.compile(r"(.+?)[._-]([0-9a-f]{8}[0-9a-f-]*)")
 _SECONDS = re.compile(r"(?<=#t=)[0-9]{1,9}(\.[0-9]+)?")
 """As VoTT names frames."""
 _MOST_UNORDERED_CLIPS = 150
@@ -68,8 +67,7 @@ class _Run(NamedTuple):
 def find_recordings(names: Mapping[int, str], thumbnails: Thumbnails) -> Iterator[Recording]:
     """Among images whose names differ only in their numbers, the runs in which each looks like the next."""
     by_pattern: dict[tuple[str, ...], dict[int, tuple[int, ...]]] = defaultdict(dict)
-    for image, name in names.items():
-        stem = _ADDED_BY_TOOLS.sub("", fold(stem_of(name)))
+    for image, stem in _bare_stems(names).items():
         parts = _NUMBER.split(_SECONDS.sub(lambda seconds: f"{float(seconds[0]) * 1024:.0f}", stem))
         if len(parts) > 1:
             by_pattern[tuple(parts[::2])][image] = tuple(map(int, parts[1::2]))
@@ -83,6 +81,14 @@ def find_recordings(names: Mapping[int, str], thumbnails: Thumbnails) -> Iterato
                     own = [frame._replace(clip=(pattern, frame.clip)) for frame in frames[start:end]]
                     runs.append(_Run(pattern, own, float(likeness[start : end - 1].min())))
     return map(_recording, _joined(runs, thumbnails))
+
+
+def _bare_stems(names: Mapping[int, str]) -> dict[int, str]:
+    """Without what tools add. A hash may lack letters by chance, and is then told by the names like it."""
+    stems = {image: _ADDED_BY_TOOLS.sub("", fold(stem_of(name))) for image, name in names.items()}
+    matches = {image: match for image, stem in stems.items() if (match := _HASHED.fullmatch(stem))}
+    hashed = {_NUMBER.sub("#", match[1]) for match in matches.values() if match[2].islower()}
+    return stems | {image: match[1] for image, match in matches.items() if _NUMBER.sub("#", match[1]) in hashed}
 
 
 def _joined(runs: list[_Run], thumbnails: Thumbnails) -> Iterator[list[_Frame]]:

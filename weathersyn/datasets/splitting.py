@@ -54,8 +54,12 @@ class Placement:
     def _cut(self, block: int, shares: Mapping[Split, float]) -> None:
         for recording in self._recordings[block]:
             frames = [self._samples[index] for index in recording.frames]
-            own = [frame for index, frame in zip(recording.frames, frames, strict=True) if index in self._free]
-            if not any(frame.split for frame in own) and (splits := stretches(recording, shares)):
+            if not (splits := stretches(recording, shares)):
+                continue
+            # An altered copy of a recording that was just cut has some frames placed, and is cut at the same places.
+            pairs = zip(recording.frames, frames, splits, strict=True)
+            agrees = [frame.split == split for index, frame, split in pairs if frame.split and index in self._free]
+            if sum(agrees) >= 0.7 * len(agrees):
                 for frame, split in zip(frames, splits, strict=True):
                     frame.split = frame.split or split
                 self._spread_in_families(block)
