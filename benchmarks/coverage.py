@@ -6,6 +6,7 @@ import numpy as np
 
 from weathersyn.scoring.bootstrap import resample, summarise
 from weathersyn.scoring.condition import score_condition
+from weathersyn.scoring.miss_rate import PROTOCOLS, miss_rates
 from weathersyn.scoring.tables import Detections, Truth
 
 POPULATION = 100_000
@@ -26,13 +27,16 @@ def simulate(scenes: int, resamples: int, seed: int) -> dict[str, np.ndarray]:
         )
         confidence = np.concatenate([ease[seen] + skill + rng.normal(size=seen.sum()), rng.normal(size=len(alarms))])
         where = np.concatenate([image[seen], alarms])
-        scores.append(score_condition(Detections(where, 0 * where, found, confidence), truth, ["person"], weights, 1.0))
+        detections = Detections(where, 0 * where, found, confidence)
+        scores.append(score_condition(detections, truth, ["person"], weights, 1.0))
+    sizes = np.full((scenes, 2), np.inf)
+    protocol = PROTOCOLS["ecp"]._replace(clips=False, subsets={"": PROTOCOLS["ecp"].subsets["reasonable"]})
     clear, bad = scores
     return {
         "mAP50": bad.overall["map50"],
         "mAP50-95": bad.overall["map"],
         "F1": bad.overall["f1"],
-        "miss rate": bad.miss_rates["ecp_reasonable"],
+        "miss rate": miss_rates(detections, truth, sizes, protocol, weights)[""].average,
         "drop in mAP50": clear.overall["map50"] - bad.overall["map50"],
         "share of clear": bad.overall["map50"] / clear.overall["map50"],
     }

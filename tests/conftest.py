@@ -18,6 +18,7 @@ settings.load_profile("seeded")
 @pytest.fixture(autouse=True)
 def _own_cache(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("WEATHERSYN_CACHE", str(tmp_path_factory.getbasetemp() / f"cache-{next(_numbers)}"))
+    monkeypatch.setenv("WEATHERSYN_WEIGHTS_URL", (tmp_path_factory.getbasetemp() / "nothing-published").as_uri())
 
 
 @pytest.fixture(scope="session")

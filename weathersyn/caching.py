@@ -12,12 +12,16 @@ import msgspec
 Value = TypeVar("Value")
 
 
-def cache_path(kind: str, identity: object) -> Path:
-    """A name of its own for each `identity`, which is any JSON value, in a folder that exists."""
+def cache_folder(kind: str) -> Path:
     home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "weathersyn"
     folder = Path(os.environ.get("WEATHERSYN_CACHE") or home) / kind
     folder.mkdir(parents=True, exist_ok=True)
-    return folder / sha256(json.dumps(identity).encode()).hexdigest()[:32]
+    return folder
+
+
+def cache_path(kind: str, identity: object) -> Path:
+    """A name of its own for each `identity`, which is any JSON value, in a folder that exists."""
+    return cache_folder(kind) / sha256(json.dumps(identity).encode()).hexdigest()[:32]
 
 
 def path_sha256(path: Path) -> str:

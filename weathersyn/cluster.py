@@ -8,6 +8,7 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from importlib.util import find_spec
 from time import perf_counter, sleep
 from typing import Any
 
@@ -19,6 +20,7 @@ _BATCH_SECONDS = 0.4
 """Long beside the scheduler's cost for a task, and short enough that a dead worker loses little."""
 _BATCHES_AHEAD = 4
 _CONNECT_SECONDS = 15
+_NOT_INSTALLED = "weathersyn must be installed for the Dask scheduler and for every worker"
 
 
 @dataclass
@@ -96,6 +98,10 @@ def connected(address: str, shared: list[str], progress: bool) -> Iterator[Clust
     except (OSError, ValueError) as error:
         raise WeathersynError(f"--scheduler {address}: no Dask scheduler answers there ({error})") from None
     try:
+        # A lambda travels as its code, where a function of ours would have to be imported there.
+        has_us = lambda: find_spec("weathersyn") is not None  # noqa: E731
+        if not (client.run_on_scheduler(has_us) and all(client.run(has_us).values())):
+            raise WeathersynError(f"--scheduler {address}: {_NOT_INSTALLED}")
         yield Cluster(client, shared, progress)
     finally:
         with suppress(OSError):

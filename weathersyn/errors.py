@@ -1,11 +1,15 @@
 """The one exception for a user's mistakes, and the wording that such messages share."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
 
 class WeathersynError(ValueError):
     """Something the user can put right. The message names the file or key, and the cause."""
+
+
+def listing(names: Sequence[str], most: int = 8) -> str:
+    return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)
 
 
 def unknown(kind: str, name: object, choices: Iterable[str], allowed: str = "") -> str:

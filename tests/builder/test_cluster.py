@@ -2,6 +2,8 @@
 
 import os
 import signal
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from time import sleep
 
@@ -61,3 +63,18 @@ def test_an_address_where_nothing_answers(tmp_path, monkeypatch):
                 scheduler=f"127.0.0.1:{unused.getsockname()[1]}",
             )
     assert not (tmp_path / "out").exists()
+
+
+def test_a_scheduler_without_weathersyn_gets_one_line(tmp_path):
+    script = (
+        "import sys; sys.modules['weathersyn'] = None; from distributed import LocalCluster; "
+        "local = LocalCluster(n_workers=0, host='127.0.0.1', dashboard_address='127.0.0.1:0'); "
+        "print(local.scheduler_address, flush=True); input()"
+    )
+    with subprocess.Popen(
+        [sys.executable, "-c", script], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+    ) as other:
+        address = other.stdout.readline().strip()
+        with pytest.raises(WeathersynError, match="must be installed for the Dask scheduler"):
+            build("bgvp", street(tmp_path / "source", 3), out=tmp_path / "out", scheduler=address)
+        other.kill()

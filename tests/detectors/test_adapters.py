@@ -1,8 +1,10 @@
 """Each kind of detector, against its own library's prediction."""
 
 import json
+import shutil
 
 import numpy as np
+import onnx
 import pytest
 import torch
 from PIL import Image
@@ -190,3 +192,56 @@ def test_export_replaces_only_its_own_files(yolov8n, tmp_path):
         weathersyn.export(yolov8n.out, target)
     weathersyn.export(yolov8n.out, target, overwrite=True)
     assert weathersyn.export(yolov8n.out, target) == target
+
+
+@pytest.mark.parametrize(
+    ("kind", "dtype"), [("DeformableDetr", torch.float32), ("Detr", torch.float16), ("ConditionalDetr", torch.bfloat16)]
+)
+def test_tiny_hugging_face_models_agree_with_transformers(frame, tmp_path, kind, dtype):
+    import transformers
+
+    torch.manual_seed(0)
+    stages = {"hidden_sizes": [8] * 4, "depths": [1] * 4, "out_features": ["stage2", "stage3", "stage4"]}
+    sizes = {f"{side}_{key}": 2 for side in ("encoder", "decoder") for key in ("layers", "ffn_dim", "attention_heads")}
+    backbone = transformers.ResNetConfig(embedding_size=8, **stages)
+    config = getattr(transformers, f"{kind}Config")(
+        backbone_config=backbone, d_model=32, num_queries=60, id2label={0: "a", 1: "b"}, **sizes
+    )
+    model = getattr(transformers, f"{kind}ForObjectDetection")(config).to(dtype).eval()
+    processor = getattr(transformers, f"{kind}ImageProcessor")(size={"height": 128, "width": 128})
+    for part in model, processor:
+        part.save_pretrained(tmp_path)
+    with torch.no_grad():
+        outputs = model.float()(**processor(frame, return_tensors="pt"))
+    [own] = processor.post_process_object_detection(outputs, 0.001, [frame.shape[:2]])
+    rows = torch.column_stack([own["boxes"], own["scores"], own["labels"]]).numpy()
+    assert_same_best(opened(tmp_path).detect([frame])[0], rows.clip(0, [*frame.shape[1::-1] * 2, 1, 9]))
+    assert opened(tmp_path, full_precision=False).describe(frame)["gflops"] > 0
+
+
+@pytest.mark.parametrize(("settings", "cut"), [({}, 0.25), ({"conf": 0.001}, None)])
+def test_a_confidence_cut_in_an_export_is_shown_beside_its_score(yolov8n, dataset, tmp_path, settings, cut):
+    file = YOLO(shutil.copy(yolov8n.best, tmp_path / "m.pt")).export(
+        format="onnx", nms=True, simplify=False, **settings
+    )
+    results = evaluate(dataset, file, resamples=1, out=tmp_path / "results")
+    assert results["models"]["m"]["confidence_cut"] == cut
+    assert ("m (cut at confidence 0.25)" in (tmp_path / "results/report.html").read_text()) == bool(cut)
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_rt_detr_as_ultralytics_8_3_exported_it(tmp_path, classes):
+    """With no `head` in its metadata, and a score for every class."""
+
+    class Old(torch.nn.Module):
+        def forward(self, images):
+            sampled = torch.nn.functional.grid_sample(images, torch.zeros(1, 1, 1, 2), align_corners=False)
+            queries = [[0.5, 0.5, 0.5, 0.25, 0.1, 0.9, 0.0], [0.25, 0.25, 0.25, 0.25, 0.8, 0.2, 0.0]]
+            return torch.tensor([queries])[..., : 4 + classes] + 0 * sampled.sum()
+
+    torch.onnx.export(Old(), torch.zeros(1, 3, 64, 64), tmp_path / "old.onnx", dynamo=False)
+    graph = onnx.load(tmp_path / "old.onnx")
+    onnx.helper.set_model_props(graph, {"names": str(dict(enumerate("abc"[:classes]))), "imgsz": "[64, 64]"})
+    onnx.save(graph, tmp_path / "old.onnx")
+    [rows] = opened(tmp_path / "old.onnx").detect([np.zeros((80, 200, 3), np.uint8)])
+    np.testing.assert_allclose(rows, [[50, 30, 150, 50, 0.9, 1], [25, 10, 75, 30, 0.8, 0]], atol=1e-4)

@@ -6,16 +6,19 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
+import psutil
 import pytest
 import torch
 from ultralytics import YOLO
 
 import weathersyn
-from tests.helpers import hashes, json_lines, manifest, put
+from tests.helpers import hashes, json_lines, manifest, put, recipe_of
 from weathersyn import WeathersynError, load_model
 from weathersyn.detectors.layouts import LAYOUTS
 from weathersyn.detectors.presets import PRESETS
+from weathersyn.effects import WhiteFog
 
 COMMAND = [sys.executable, "-m", "weathersyn"]
 
@@ -199,8 +202,8 @@ def test_a_preset_gives_way_to_the_users_settings(dataset, preset):
     [
         ({"model": "vpcw-yollo"}, "Did you mean 'vpcw-yolo'"),
         ({"model": "yolov8n-seg"}, "unknown model"),
-        ({"model": "yolov8n.pt"}, "downloads nothing"),
-        ({"model": "vpcw-yolo", "weights": "coco"}, r"yolov8n\.pt is not in the working directory"),
+        ({"model": "yolov8n.pt"}, r"yolov8n\.pt cannot be downloaded.*Get it from file:"),
+        ({"model": "vpcw-yolo", "weights": "coco"}, r"yolov8n\.pt cannot be downloaded"),
         ({"weights": "mine.pt"}, "no such checkpoint"),
         ({"model": "vpcw-yolo", "options": {"sdp": False}}, "Did you mean 'spd'"),
         ({"options": {"spd": False}}, "has no options"),
@@ -246,3 +249,35 @@ def test_without_the_extra_the_message_gives_the_install_command(dataset):
     assert done.returncode == 1
     assert b'pip install ".[train]"' in done.stderr
     assert b"Traceback" not in done.stderr
+
+
+def test_a_run_that_is_killed_at_its_very_end_is_finished_for_everyone(train_briefly, dataset, tmp_path, monkeypatch):
+    unlink = Path.unlink
+
+    def killed(path, **options):
+        if path.name == "resume.pt":
+            assert str(path) not in {one.path for one in psutil.Process().memory_maps()}  # Windows would refuse
+            raise KeyboardInterrupt
+        unlink(path, **options)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "unlink", killed)
+        with pytest.raises(KeyboardInterrupt):
+            train_briefly(tmp_path / "run")
+    assert "run" in weathersyn.evaluate(dataset, tmp_path / "run", resamples=1)["models"]
+    assert not (train_briefly(tmp_path / "run").out / "resume.pt").exists()
+
+
+@pytest.mark.parametrize(("seconds", "start"), [(4, 0.3), (0.001, 0)])
+def test_under_a_time_limit_the_weather_goes_by_the_clock(train_briefly, tmp_path, monkeypatch, seconds, start):
+    drawn, apply = [], WhiteFog.apply
+    monkeypatch.setattr(WhiteFog, "apply", lambda *given, **named: drawn.append(1) or apply(*given, **named))
+    weather = recipe_of(f"schedule={{share: 1, start: {start}}}")
+    run = train_briefly(tmp_path / "run", weather=weather, epochs=10_000, time=seconds / 3600, workers=0)
+    assert (bool(drawn), weathersyn.load_model(run.best).record["effects"]) == (True, "white_fog")
+
+
+def test_weather_that_never_came_is_not_recorded(train_briefly, tmp_path, monkeypatch):
+    monkeypatch.setattr("weathersyn.detectors.trainer.time", lambda: 0)
+    run = train_briefly(tmp_path / "run", weather=recipe_of(), time=1e-6)
+    assert weathersyn.load_model(run.best).record["effects"] == ""

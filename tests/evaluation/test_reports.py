@@ -25,7 +25,7 @@ def out(dataset, results_file, tmp_path):
 def test_the_page_opens_with_the_finding_and_needs_nothing_else(out):
     page = (out / "report.html").read_text()
     assert re.search("<h1>In real weather, .* but its lead over weak is within noise.</h1>", page)
-    assert "is best with 100.0 mAP50, ahead of weak by 25.0 points" in page
+    assert "is best with 100.0 mAP50, ahead of weak by 50.0 points" in page
     assert "fog: 12 of 24 objects lost" in page
     assert "<img src=x" not in page
     assert all(source.startswith("data:") for source in re.findall(r'(?:src|href)="([^"]*)', page))
@@ -38,7 +38,7 @@ def test_names_stay_text(out):
     [row] = [
         r
         for r in rows
-        if [r[key] for key in ("model", "condition", "scope", "metric")] == ["weak", "fog", "all", "map50"]
+        if [r[key] for key in ("model", "condition", "scope", "metric")] == ["weak", "fog", "all_classes", "map50"]
     ]
     assert [float(row[key]) for key in ("value", "low", "high")] == pytest.approx([0.5] * 3)
     assert r"\textgreater{} \& \$5\_\{a\}\% \textbar{}" in (out / "results.tex").read_text()

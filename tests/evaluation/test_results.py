@@ -2,10 +2,11 @@ import json
 import shutil
 import subprocess
 import sys
+import tracemalloc
 
 import pytest
 
-from tests.helpers import hashes, picture, put
+from tests.helpers import coco_json, hashes, picture, put, recipe_of
 from weathersyn import WeathersynError, build, evaluate
 
 PERSON, CAR = (10, 8, 30, 56), (40, 30, 90, 60)
@@ -25,10 +26,11 @@ def test_a_results_file_is_scored_by_the_command_without_torch(dataset, results_
     command = [sys.executable, "-c", script, "eval", dataset, "--predictions", file, "--out", tmp_path / "out"]
     printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     results = json.loads((tmp_path / "out/results.json").read_text())
-    assert scores(results, "model") == pytest.approx({"clear": 1, "fog": 0.5, "night": 0, "haze": 1})
-    assert scores(results, "model", "map50_ci")["fog"] == pytest.approx([0.5, 0.5])
+    assert scores(results, "model") == pytest.approx({"clear": 1, "fog": 1, "night": 0, "haze": 1})
+    assert results["averaged_classes"] == ["person"]  # since haze has no car
+    assert scores(results, "model", "all_classes")["fog"]["map50_ci"] == pytest.approx([0.5, 0.5])
     means = {pool: own["map50"] for pool, own in results["models"]["model"]["means"].items()}
-    assert means == pytest.approx({"synthetic": 0.25, "real": 1, "relative": 0.25, "drop": 0.75})
+    assert means == pytest.approx({"synthetic": 0.5, "real": 1, "relative": 0.5, "drop": 0.5})
     assert "drop" not in results["models"]["model"]["conditions"]["haze"]
     for said in ("no detections in night", "car has no boxes in haze", "its threshold is 0.25", "haze (real)"):
         assert said in printed
@@ -69,6 +71,13 @@ def test_the_threshold_comes_from_val_and_never_from_test(dataset, results_file)
         ({"category_id": lambda id: id - 1}, r"category id 0 is not among the dataset's \(1 person, 2 car\)"),
         ({"bbox": lambda box: [value / 100 for value in box]}, "fractions"),
         ({"bbox": lambda b: [b[0], b[1], b[0] + b[2], b[1] + b[3]]}, "look like corners"),
+        ({"bbox": lambda b: [b[0] + b[2] / 2, b[1] + b[3] / 2, b[2], b[3]]}, "look like centres"),
+        ({"bbox": lambda b: [b[1], b[0], b[3], b[2]]}, "x and y swapped"),
+        ({"bbox": lambda box: [value * 640 / 96 for value in box]}, r"long side is about 6\d\d px"),
+        ({"bbox": lambda box: [value * 0.4 for value in box]}, r"about 0\.[34]\d times"),
+        ({"bbox": lambda b: [b[0] * 416 / 96, b[1] * 416 / 64, b[2] * 416 / 96, b[3] * 416 / 64]}, "stretched"),
+        ({"bbox": lambda b: [b[0] * 4, b[1] * 4 + 64, b[2] * 4, b[3] * 4]}, "letterboxed"),
+        ({"bbox": lambda b: [b[0] + 5000, *b[1:]]}, "outside the images"),
         ({"bbox": lambda box: box[:3]}, "not a COCO results file"),
     ],
 )
@@ -193,3 +202,65 @@ def test_a_files_own_categories_are_matched_by_name(dataset, results_file, tmp_p
     file = put(tmp_path / "own.json", {"categories": categories, "annotations": swapped})
     scores = evaluate(dataset, predictions=file, resamples=1)["models"]["own"]["conditions"]
     assert scores["clear"]["map50"] == pytest.approx(1)
+
+
+@pytest.mark.parametrize("form", ["save_txt", "file name", "path", "file_name key", "own images"])
+def test_images_may_be_named_by_their_files(dataset, results_file, tmp_path, form):
+    images = json.loads((dataset / "annotations/test.json").read_text())["images"]
+    names, found = {one["id"]: one["file_name"] for one in images}, json.loads(results_file().read_text())
+    path = tmp_path / "named.json"
+    if form == "save_txt":
+        path = tmp_path / "named"
+        for name in names.values():
+            rows = f"0 {20 / 96} 0.5 {20 / 96} 0.75 0.9\n1 {65 / 96} {45 / 64} {50 / 96} {30 / 64} 0.8\n"
+            put(path / "labels" / name.rpartition("/")[2].replace(".jpg", ".txt"), rows)
+    elif form == "own images":
+        own = [{"id": id % 1000, "file_name": name} for id, name in names.items()]
+        put(path, {"images": own, "annotations": [one | {"image_id": one["image_id"] % 1000} for one in found]})
+    else:
+        key = "file_name" if form == "file_name key" else "image_id"
+        named = {id: f"/data/{name}" if form == "path" else name.rpartition("/")[2] for id, name in names.items()}
+        put(path, [one | {"image_id": 7, key: named[one["image_id"]]} for one in found])
+    clear = scores(evaluate(dataset, predictions=path, resamples=1), "named", "all_classes")["clear"]
+    assert clear["map"] == pytest.approx(1)
+
+
+def test_text_files_without_confidences_are_refused(dataset):
+    with pytest.raises(WeathersynError, match=r"\.txt:1: .*save_conf=True"):
+        evaluate(dataset, predictions=dataset / "labels/test")
+
+
+def test_a_function_in_other_coordinates_is_refused_and_a_poor_one_is_scored(dataset):
+    with pytest.raises(WeathersynError, match="long side is about"):
+        evaluate(
+            dataset, lambda image: [(*(4 * v for v in PERSON), 0.9, "person"), (*(4 * v for v in CAR), 0.9, "car")]
+        )
+    poor = evaluate(dataset, {"poor": lambda image: [(60, 2, 70, 12, 0.9, "person"), (0, 0, 9, 60, 0.9, "car")]})
+    assert scores(poor, "poor")["clear"] == 0
+
+
+def test_files_of_one_name_and_key_keep_their_own_predictions(dataset, tmp_path, monkeypatch):
+    for folder, rows, expected in ("good", [(*PERSON, 0.9, "person")], 1), ("blind", [], 0):
+        put(tmp_path / folder / "detect.py", f"def detect(image):\n    return {rows}\ndetect.cache_key = 'v1'\n")
+        monkeypatch.chdir(tmp_path / folder)
+        assert scores(evaluate(dataset, "detect.py:detect", classes=["person"]), "detect")["fog"] == pytest.approx(
+            expected
+        )
+
+
+def test_many_classes_make_one_note_and_take_little_memory(tmp_path):
+    images = {f"{n}.jpg": [(1 + n * 10 + k, 8 * k, 8, 8, 40) for k in range(10)] for n in range(30)}
+    content = coco_json(images, [(id, f"class{id}") for id in range(1, 381)])
+    for seed, name in enumerate(images):
+        put(tmp_path / "source" / name, picture(seed))
+    put(tmp_path / "source/labels.json", content)
+    out = build(recipe_of("split={test: 1}"), tmp_path / "source", out=tmp_path / "out").out
+    found = [one | {"score": 1} for one in json.loads((out / "annotations/test.json").read_text())["annotations"]]
+    evaluate(out, predictions=put(tmp_path / "p.json", found), resamples=1)  # which loads the kernels
+    tracemalloc.start()
+    results = evaluate(out, predictions=tmp_path / "p.json")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 20e6  # every class's resamples would be 200 MB
+    [note] = (note for note in results["notes"] if "no boxes" in note)
+    assert note.startswith("The 80 classes class301, ")

@@ -5,16 +5,20 @@ import pytest
 
 from tests.scoring.tables import detections_of, truth_of
 from weathersyn.scoring.bootstrap import resample
-from weathersyn.scoring.condition import score_condition
+from weathersyn.scoring.miss_rate import PROTOCOLS, miss_rates
 
 
 def rates(found, truth, images=1):
-    scored = score_condition(detections_of(found), truth, ["pedestrian"], resample(images, 0, 0))
-    return {name: rate[0] for name, rate in scored.miss_rates.items()}
+    sizes, weights = np.full((images, 2), 1000.0), resample(images, 0, 0)
+    return {
+        f"{name}_{subset}": rate.average[0]
+        for name, protocol in PROTOCOLS.items()
+        for subset, rate in miss_rates(detections_of(found), truth, sizes, protocol, weights).items()
+    }
 
 
 def person(x, height=100, last=False, image=0):
-    return image, 0, x, 0, 0.4 * height, height, last
+    return image, 0, x + 10, 10, 0.4 * height, height, last
 
 
 def test_the_nine_points():

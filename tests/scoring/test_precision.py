@@ -69,7 +69,7 @@ def test_equals_pycocotools(seed, images, most_detections):
     present = [label for label in range(3) if precision[0, 0, label] >= 0]
     assert list(scored.classes) == [CLASSES[label] for label in present]
     for label in present:
-        assert scored.classes[CLASSES[label]]["ap60"][0] == pytest.approx(precision[2, :, label].mean(), abs=1e-9)
+        assert scored.classes[CLASSES[label]]["ap60"] == pytest.approx(precision[2, :, label].mean(), abs=1e-9)
     np.testing.assert_allclose(scored.precision_curve, precision[0][:, present].mean(axis=1), atol=1e-9)
 
 
@@ -99,4 +99,3 @@ def test_precision_and_recall_at_a_threshold_worked_by_hand():
 def test_no_detections_score_zero():
     scored = score_condition(detections_of([]), truth_of([(0, 0, 0, 0, 50, 60, False)]), ["person"], resample(1, 2, 0))
     assert not np.any(list(scored.overall.values()))
-    assert scored.miss_rates["ecp_all"].tolist() == [1, 1, 1]

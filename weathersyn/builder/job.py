@@ -19,7 +19,7 @@ from weathersyn.builder.stamp import outermost, save_stamp, state_of
 from weathersyn.builder.versions import built_with
 from weathersyn.builder.workspace import KIND, Workspace, marked_unfinished
 from weathersyn.builder.writing import top_entries, write_descriptions
-from weathersyn.caching import cache_path
+from weathersyn.caching import cache_folder
 from weathersyn.cluster import Cluster, connected
 from weathersyn.datasets.model import Dataset
 from weathersyn.errors import WeathersynError
@@ -120,7 +120,7 @@ class Job:
         if not scheduler:
             return nullcontext(workers)
         shared = [*outermost(dataset.locations), *(folder.name for folder in dataset.unpacked)]
-        shared += [str(cache_path("depth", None).parent)] if self.recipe.depth.model else []
+        shared += [str(cache_folder("depth"))] if self.recipe.depth.model else []
         return connected(scheduler, shared, self.progress)
 
     def _plan(self, gathered: Gathered, pool: Workers) -> Plan:

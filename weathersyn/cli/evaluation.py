@@ -31,10 +31,14 @@ def evaluate(
     out: Annotated[Path, Option(help="A new or empty folder, or earlier results to replace.")],
     models: Models = None,
     predictions: Annotated[
-        list[str] | None, Option(metavar="FILE", help="COCO results on annotations/test.json. May be repeated.")
+        list[str] | None, Option(metavar="FILE", help="COCO results, or a folder of save_txt files. May be repeated.")
     ] = None,
     class_map: ClassMap = None,
     classes: Classes = None,
+    benchmarks: Annotated[
+        list[str] | None,
+        Option("--benchmark", metavar="caltech|citypersons|ecp|voc", help="Also score by its rules. May be repeated."),
+    ] = None,
     imgsz: Imgsz = None,
     device: Device = None,
     full_precision: FullPrecision = False,
@@ -51,6 +55,7 @@ def evaluate(
         out=out,
         class_map=class_map or (),
         classes=listed(classes),
+        benchmarks=benchmarks or (),
         imgsz=imgsz,
         device=device,
         full_precision=full_precision,

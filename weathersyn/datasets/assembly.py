@@ -5,6 +5,9 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from math import isfinite
+
+from msgspec.structs import replace
 
 from weathersyn.datasets.boxes import cleaned, onto_real_size, resized, turned_upright, were_drawn_unturned
 from weathersyn.datasets.formats import FORMATS
@@ -12,7 +15,7 @@ from weathersyn.datasets.formats.base import Entry, Format, LabelError, Labels
 from weathersyn.datasets.images import ImageError, read_header
 from weathersyn.datasets.layout import fold, folder_of, is_image, printable, roboflow_family, split_named_in, stem_of
 from weathersyn.datasets.masks import attached
-from weathersyn.datasets.model import ANY_CLASS, Box, Dataset, Problem, Sample
+from weathersyn.datasets.model import ANY_CLASS, BenchmarkLabels, Box, Dataset, Problem, Sample
 from weathersyn.datasets.pairing import Fit, ImageIndex, Mention
 from weathersyn.errors import WeathersynError
 from weathersyn.splits import SPLITS, Split
@@ -235,7 +238,7 @@ def _with_image(name: str, entry: Entry, labels: Labels) -> Sample | None:
     file = printable(entry.file)
     sample = Sample(printable(name), path, *size, boxes, split, group, entry.attributes, header.plain, file)
     sample.orientation, sample.credits = header.orientation, entry.credits
-    sample.boxes = cleaned(sample, *size, problems)
+    sample.boxes, sample.benchmark = cleaned(sample, *size, problems), _benchmark_labels(entry, size)
     if name in labels.masks:
         sample.masks = attached(labels.masks[name], labels.image_root, sample, is_unturned, problems) or None
     return sample
@@ -256,7 +259,19 @@ def _without_image(entry: Entry, format: Format, problems: list[Problem]) -> Sam
         cleaned(sample, width or unknown_side, height or unknown_side, problems),
         entry.credits,
     )
+    sample.benchmark = _benchmark_labels(entry, (width, height))
     return sample
+
+
+def _benchmark_labels(entry: Entry, size: tuple[int, int]) -> BenchmarkLabels | None:
+    given = entry.benchmark
+    if given is None or min(given.size) > 0:
+        return given
+    size = (entry.width, entry.height) if entry.width else size
+    if given.name == "caltech" and size != FORMATS["caltech"].usual_size:  # KAIST has the same format and names
+        return None
+    boxes = tuple(box for box in given.boxes if isfinite(sum(box[:4]) + box.visible))
+    return replace(given, boxes=boxes, size=size)
 
 
 def _tidied(class_name: str) -> str:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct, field
 from msgspec.structs import replace
@@ -53,6 +53,28 @@ class Mask(Struct, gc=False):
     """Once it is upright."""
 
 
+class BenchmarkBox(NamedTuple):
+    x: float
+    y: float
+    width: float
+    height: float
+    role: Literal["pedestrian", "person", "region"]
+    """A detection counts neither way if it matches another `person`, or lies in a `region`."""
+    visible: float = 1
+    truncation: float = 0
+
+
+class BenchmarkLabels(Struct, frozen=True, gc=False):
+    """An image's labels as its benchmark's own script takes them: not clipped, and not changed by any recipe."""
+
+    name: Literal["caltech", "citypersons", "ecp", "voc"]
+    pedestrians: str = ""
+    """The dataset's class that holds them."""
+    boxes: tuple[BenchmarkBox, ...] = ()
+    size: tuple[int, int] = (0, 0)
+    """Of the image that the boxes lie on."""
+
+
 class Sample(Struct, gc=False):
     """One image and its labels."""
 
@@ -79,6 +101,7 @@ class Sample(Struct, gc=False):
     """COCO's `license` id and addresses of the image."""
     first_name: str | None = None
     """Its name before a conversion changed it."""
+    benchmark: BenchmarkLabels | None = None
 
     def has_shape_of(self, width: int, height: int) -> bool:
         """Whether a picture of this size has the same proportions, to within the rounding of a pixel."""

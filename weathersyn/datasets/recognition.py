@@ -87,6 +87,10 @@ def _suffix(name: str) -> str:
 
 
 def _choose(root: Path, claims: dict[str, list[str]], images: ImageIndex) -> list[str]:
+    if "caltech" in claims:  # whose download has detectors' results in `res`
+        claims = {
+            name: found for name, found in claims.items() if name == "caltech" or "res" not in found[0].split("/")
+        }
     if len(claims) == 1:
         return list(claims)
     stems = [fold(stem) for found in claims.values() for stem in set(map(stem_of, found))]

@@ -37,6 +37,9 @@ def map_classes(dataset: Dataset, classes: Mapping[str, Sequence[str]], ignore: 
             kept.append(box if box.label == label else replace(box, label=label))
             matched = matched or not box.ignore
         sample.boxes = kept
+        if sample.benchmark and sample.benchmark.pedestrians:
+            label, is_ignored = targets.get(fold(sample.benchmark.pedestrians), ("", True))
+            sample.benchmark = None if is_ignored else replace(sample.benchmark, pedestrians=label)
         if dropped:
             listing = ", ".join(f"{count} '{label}'" for label, count in dropped.items())
             message = f"not among the recipe's classes, so left out: {listing}"

@@ -11,6 +11,7 @@ from ultralytics.utils import ROOT
 
 from weathersyn.detectors.checkpoints import Description, build_model, checkpoint_path, load_model
 from weathersyn.detectors.layouts import LAYOUTS
+from weathersyn.detectors.published import found_or_published
 from weathersyn.errors import WeathersynError, unknown
 from weathersyn.settings import explain
 from weathersyn.yamlfile import read_yaml
@@ -38,19 +39,19 @@ def choose(model: str, options: Mapping[str, Any], weights: str | None) -> tuple
     path = Path(model).expanduser()
     if model in LAYOUTS:
         try:
-            return LAYOUTS[model].model_validate(dict(options)).describe(), _weights(weights, "yolov8n", model)
+            return LAYOUTS[model].model_validate(dict(options)).describe(), _weights(weights, "yolov8n")
         except ValidationError as error:
             raise WeathersynError(f"{model}: {explain(error)}") from None
     if options:
         raise WeathersynError(f"{model} has no options; only {', '.join(LAYOUTS)} do")
     stock, name = stock_models(), model.removesuffix(".yaml")
     if name in stock and not path.is_file():
-        return _described(*stock[name]), _weights(weights, name, model)
+        return _described(*stock[name]), _weights(weights, name)
     if path.suffix == ".pt" or (path / "weights").is_dir():
-        start = _weights(model, path.stem, model)
-        return checked(load_model(str(start)).yaml, path), _weights(weights, path.stem, model) or start
+        start = _weights(model, path.stem)
+        return checked(load_model(str(start)).yaml, path), _weights(weights, path.stem) or start
     if path.is_file():
-        return _described(path, guess_model_scale(path)), _weights(weights, path.stem, model)
+        return _described(path, guess_model_scale(path)), _weights(weights, path.stem)
     allowed = "Expected a YAML file, a checkpoint, or a name from `weathersyn list`"
     raise WeathersynError(unknown("model", model, [*LAYOUTS, *stock], allowed))
 
@@ -81,16 +82,7 @@ def build_checked(description: Description, names: dict[int, str], model: str) -
         raise WeathersynError(f"{model}: the network cannot be built: {error!r}") from None
 
 
-def _weights(weights: str | None, stock_name: str, model: str) -> Path | None:
+def _weights(weights: str | None, stock_name: str) -> Path | None:
     if weights is None:
         return None
-    # Ultralytics publishes its anchor-free YOLOv3 and YOLOv5 under names that end in "u".
-    published = f"{stock_name}{'u' * stock_name.startswith(('yolov3', 'yolov5'))}.pt"
-    path = Path(published if weights == "coco" else weights).expanduser()
-    if not path.exists() and re.fullmatch(r"(yolo|rtdetr)[\w-]+\.pt", str(path)):
-        raise WeathersynError(
-            f"{path} is not in the working directory, and weathersyn downloads nothing. Get it from "
-            f"https://github.com/ultralytics/assets/releases and run this again, give another checkpoint with "
-            f"--weights FILE, or train from scratch with --model {model.removesuffix('.pt')} and no --weights"
-        )
-    return checkpoint_path(path)
+    return checkpoint_path(found_or_published(Path(f"{stock_name}.pt" if weights == "coco" else weights).expanduser()))

@@ -8,6 +8,7 @@ from ultralytics.cfg import get_cfg
 from ultralytics.utils import DEFAULT_CFG_DICT
 from ultralytics.utils.torch_utils import parse_device, select_device
 
+from weathersyn.detectors.checkpoints import is_detr
 from weathersyn.detectors.data import TrainingData
 from weathersyn.detectors.loader import fits_in_memory
 from weathersyn.detectors.presets import PRESETS
@@ -75,7 +76,7 @@ def configure(model: Any, data: TrainingData, preset: str | None, given: Mapping
     if "workers" not in chosen:
         settings["workers"] = min(_MAX_WORKERS, max(1, joblib.cpu_count() // processes - 2))
     if "cache" not in chosen:
-        settings["cache"] = fits_in_memory(data, settings["imgsz"], processes)
+        settings["cache"] = fits_in_memory(data, settings["imgsz"], is_detr(model.yaml), processes)
     return settings
 
 

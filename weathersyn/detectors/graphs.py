@@ -14,6 +14,7 @@ from torch.utils._pytree import tree_flatten, tree_unflatten
 
 _WARM_UP_PASSES = 2
 _MAX_SHARE_OF_MEMORY = 0.4
+_TOLERANCE = 0.05
 
 
 class Graphed:
@@ -22,20 +23,66 @@ class Graphed:
     The results of a call hold until the next. `model` is the module whose weights the function uses, if any.
     """
 
-    def __init__(self, function: Callable[..., Any], model: nn.Module | None = None) -> None:
-        self._function, self._model = function, model or nn.Module()
+    def __init__(
+        self, function: Callable[..., Any], model: nn.Module | None = None, say: Callable[[str], None] | None = None
+    ) -> None:
+        self._function, self._model, self._say = function, model or nn.Module(), say
         self._captures: dict[tuple[torch.Size, ...], _Capture | None] = {}
+        self._has_failed = False
 
     def __call__(self, *inputs: Tensor) -> Any:
-        if not torch.is_grad_enabled():
+        if self._has_failed or not torch.is_grad_enabled():
             return self._function(*inputs)
         shapes = tuple(tensor.shape for tensor in inputs)
         if shapes not in self._captures:
-            capture = _Capture(self._function, self._model, inputs)
-            # A graph keeps its memory to itself. Work that needs so much is not held up by launches anyway.
-            has_room = torch.cuda.max_memory_reserved() < _MAX_SHARE_OF_MEMORY * torch.cuda.mem_get_info()[1]
-            self._captures[shapes] = capture.record() if has_room else None
+            self._captures[shapes] = self._checked_capture(inputs)
         return (self._captures[shapes] or self._function)(*inputs)
+
+    def _checked_capture(self, inputs: tuple[Tensor, ...]) -> "_Capture | None":
+        """Only if a step through it gives what a plain step does. The model is left as it was."""
+        buffers, weights = list(self._model.buffers()), _learning(list(self._model.parameters()))
+        statistics, gradients = [buffer.clone() for buffer in buffers], [weight.grad for weight in weights]
+        # In another order than the captured ones, so that values which were frozen into the graph show.
+        others = [tensor.detach().flip(0).requires_grad_(tensor.requires_grad) for tensor in inputs]
+        try:
+            expected = _step(self._function, others, weights)
+            capture = _capture(self._function, self._model, inputs)
+            if capture and not all(map(_agree, _step(capture, others, weights), expected)):
+                raise RuntimeError("a step through them gives other numbers than a plain one")
+        except RuntimeError as error:
+            capture, self._has_failed = None, True
+            self._captures.clear()
+            if self._say:
+                self._say(f"Going on without CUDA graphs: {str(error).partition(chr(10))[0]}")
+        for buffer, before in zip(buffers, statistics, strict=True):
+            buffer.copy_(before)  # these passes must not count as batches
+        for weight, gradient in zip(weights, gradients, strict=True):
+            weight.grad = gradient
+        return capture
+
+
+def _step(function: Callable[..., Any], inputs: list[Tensor], weights: list[Tensor]) -> list[Tensor]:
+    """Each output, and then all gradients in one."""
+    learning = [*_learning(inputs), *weights]
+    for tensor in learning:
+        tensor.grad = None
+    outputs = _learning(tree_flatten(function(*inputs))[0])
+    results = [output.detach().float().clone() for output in outputs]
+    torch.stack([output.float().square().mean() for output in outputs]).sum().backward()
+    gradients = [torch.zeros_like(tensor) if tensor.grad is None else tensor.grad for tensor in learning]
+    return [*results, torch.cat([gradient.flatten().float() for gradient in gradients])]
+
+
+def _agree(found: Tensor, expected: Tensor) -> bool:
+    """Kernels that add in another order differ by far less. A plain step that overflows in fp16 tells nothing."""
+    return bool(not expected.isfinite().all() or (found - expected).norm() <= _TOLERANCE * expected.norm())
+
+
+def _capture(function: Callable[..., Any], model: nn.Module, inputs: tuple[Tensor, ...]) -> "_Capture | None":
+    capture = _Capture(function, model, inputs)
+    # A graph keeps its memory to itself. Work that needs so much is not held up by launches anyway.
+    has_room = torch.cuda.max_memory_reserved() < _MAX_SHARE_OF_MEMORY * torch.cuda.mem_get_info()[1]
+    return capture.record() if has_room else None
 
 
 class _Capture:
@@ -44,15 +91,13 @@ class _Capture:
         self._function, self._stream = function, torch.cuda.Stream()
         self._inputs = [tensor.detach().clone().requires_grad_(tensor.requires_grad) for tensor in inputs]
         self._weights = [weight for weight in model.parameters() if weight.requires_grad]
-        statistics = [buffer.clone() for buffer in model.buffers()]
         torch.cuda.synchronize()
+        torch.cuda.empty_cache()  # or what the plain step left would count as this one's
         with torch.cuda.stream(self._stream):
             for _ in range(_WARM_UP_PASSES):
                 outputs = _learning(tree_flatten(function(*self._inputs))[0])
                 self._differentiate(outputs, list(map(torch.zeros_like, outputs)))
         torch.cuda.synchronize()
-        for buffer, before in zip(model.buffers(), statistics, strict=True):
-            buffer.copy_(before)  # these passes must not count as batches
         torch.cuda.empty_cache()
 
     def _differentiate(self, outputs: list[Tensor], gradients: list[Tensor]) -> tuple[Tensor, ...]:

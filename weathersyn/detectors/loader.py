@@ -5,12 +5,12 @@ and rewrite some images in place.
 """
 
 from copy import copy
-from math import ceil
+from math import ceil, prod
 from typing import Any
 
 import cv2
 import numpy as np
-import psutil
+from typing_extensions import override
 from ultralytics.data import YOLODataset
 from ultralytics.utils.ops import xywhn2xyxy
 
@@ -18,15 +18,22 @@ from weathersyn.datasets.images import Pixels, load, required
 from weathersyn.datasets.model import Box, Sample
 from weathersyn.detectors.adapters.base import PADDING_GREY
 from weathersyn.detectors.data import TrainingData
+from weathersyn.detectors.memory import available_memory
 from weathersyn.detectors.weather import LiveWeather
 from weathersyn.parallel import map_in_order
 
 _CACHE_SHARE_OF_MEMORY = 0.3
 
 
-def fits_in_memory(data: TrainingData, imgsz: int, processes: int) -> bool:
-    pixels = sum(imgsz**2 * min(s.width, s.height) / max(s.width, s.height) for s in (*data.train, *data.val))
-    return bool(3 * pixels * processes < _CACHE_SHARE_OF_MEMORY * psutil.virtual_memory().available)
+def fits_in_memory(data: TrainingData, imgsz: int, stretch: bool, processes: int) -> bool:
+    size = sum(prod(_shape(sample, imgsz, stretch)) for sample in (*data.train, *data.val))
+    return size * processes < _CACHE_SHARE_OF_MEMORY * available_memory()
+
+
+def _shape(sample: Sample, imgsz: int, stretch: bool) -> tuple[int, int, int]:
+    scale = imgsz / max(sample.width, sample.height)
+    height, width = (imgsz if stretch else min(ceil(side * scale), imgsz) for side in (sample.height, sample.width))
+    return height, width, 3
 
 
 class Images(YOLODataset):
@@ -59,12 +66,14 @@ class Images(YOLODataset):
             data={},
         )
 
+    @override
     def get_img_files(self, img_path: str) -> list[str]:
         """A `fraction` is spread over the list, whose start would be all of one condition."""
         paths = list(self.samples)
         count = self.fraction if isinstance(self.fraction, int) else max(1, round(len(paths) * self.fraction))
         return [paths[index] for index in np.unique(np.linspace(0, len(paths) - 1, count).round().astype(int))]
 
+    @override
     def get_labels(self) -> list[dict[str, Any]]:
         return [self._label(self.samples[path]) for path in self.im_files]
 
@@ -82,13 +91,23 @@ class Images(YOLODataset):
             "bbox_format": "xywh",
         }
 
+    @override
     def check_cache_ram(self, safety_margin: float = 0) -> bool:
         return True  # decided beforehand, without decoding a sample of the images
 
+    @override
     def cache_images(self) -> None:
-        """Into one buffer, which the workers share."""
-        self.ims = self._ImageCache(list(map_in_order(self._decode, [self.samples[path] for path in self.im_files])))
+        """Straight into one buffer, which the workers share. A list of the images would double the memory."""
+        samples = [self.samples[path] for path in self.im_files]
+        blanks = [np.broadcast_to(np.uint8(0), _shape(sample, self.imgsz, self.stretch)) for sample in samples]
+        self.ims = self._ImageCache(blanks)
 
+        def fill(index: int) -> None:
+            self.ims[index][:] = self._decode(samples[index])
+
+        list(map_in_order(fill, range(len(samples))))
+
+    @override
     def load_image(self, i: int, *_: object) -> tuple[Pixels, tuple[int, int], tuple[int, ...]]:
         sample, image = self.samples[self.im_files[i]], self.ims[i]
         if image is None:
@@ -101,16 +120,13 @@ class Images(YOLODataset):
         return image, (sample.height, sample.width), image.shape[:2]
 
     def _decode(self, sample: Sample) -> Pixels:
-        scale = self.imgsz / max(sample.width, sample.height)
-        size = [
-            self.imgsz if self.stretch else min(ceil(side * scale), self.imgsz)
-            for side in (sample.width, sample.height)
-        ]
+        size = _shape(sample, self.imgsz, self.stretch)[1::-1]
         with required(sample):
             # Linear, though it aliases, since Ultralytics' prediction resizes so.
             resized = cv2.resize(load(sample), size, interpolation=cv2.INTER_LINEAR)
         return np.asarray(cv2.cvtColor(resized, cv2.COLOR_RGB2BGR, dst=resized))
 
+    @override
     def get_image_and_label(self, index: int) -> dict[str, Any]:
         """Mosaic calls this for each of its tiles, so every tile has weather of its own."""
         label: dict[str, Any] = super().get_image_and_label(index)

@@ -1,16 +1,29 @@
 """Running a network in 16 bits where the hardware is fast at it, with box coordinates and the loss kept in 32."""
 
+import re
+import sys
 from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch import Tensor
 
+_WRONG_IN_FP16 = re.compile(r"\b(16[356]0|T(400|550|600|1000|1200|2000)|K40m)(?!\d)", re.I)
+"""The cards that Ultralytics keeps in fp32, since they give NaN losses or no detections."""
+
+
+def fast_layout(device: torch.device, asked: bool | None = None) -> torch.memory_format:
+    """As in Ultralytics: channels-last gives wrong numbers on MPS, and is several times slower on Windows."""
+    is_wanted = sys.platform != "win32" if asked is None else asked
+    return torch.channels_last if is_wanted and device.type in ("cpu", "cuda") else torch.contiguous_format
+
 
 def fast_dtype(device: torch.device) -> torch.dtype:
     """Emulated bf16 is slower than fp32, so it is used only where the processor has it."""
     if device.type == "cuda":
-        return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
+        if torch.cuda.is_bf16_supported(including_emulation=False):
+            return torch.bfloat16
+        return torch.float32 if _WRONG_IN_FP16.search(torch.cuda.get_device_name(device)) else torch.float16
     has_bf16 = device.type == "cpu" and torch.backends.mkldnn.is_available() and torch.cpu._is_avx512_bf16_supported()
     # oneDNN can be held below what the processor has, by ONEDNN_MAX_CPU_ISA.
     return torch.bfloat16 if has_bf16 and torch.ops.mkldnn._is_mkldnn_bf16_supported() else torch.float32

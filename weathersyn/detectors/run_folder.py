@@ -43,6 +43,14 @@ def _changes(old: dict[str, Any], new: dict[str, Any]) -> Iterator[str]:
             yield f"{key} ({old['settings'][key]}, not {value})"
 
 
+def is_unfinished(out: Path) -> bool:
+    """The record decides. The state to resume from outlives it if the run is killed between the two."""
+    try:
+        return (out / RESUME_FILE).exists() and "best" not in json.loads((out / RUN_FILE).read_bytes())
+    except (OSError, ValueError):
+        return True
+
+
 def write_record(out: Path, record: dict[str, Any]) -> None:
     with drafting(out / RUN_FILE) as file:
         file.write(json.dumps(record, indent=1, ensure_ascii=False).encode())

@@ -1,5 +1,6 @@
 """What a run writes as it goes: the best and last checkpoints, and the state to resume from."""
 
+from collections.abc import Iterable
 from copy import deepcopy
 from pathlib import Path
 from time import perf_counter, time
@@ -32,16 +33,20 @@ class Saver:
         self._next_save = 0.0
         self.best: dict[str, Any] = {}
 
+    def add_effects(self, names: Iterable[str]) -> None:
+        self._record = self._record | {"effects": " ".join(sorted({*self._record.get("effects", "").split(), *names}))}
+
     def after_epoch(self) -> None:
         """On a GPU an epoch can take less time than a save, so short epochs are saved together."""
         trainer = self._trainer
         weights = trainer.ema.ema.state_dict()
         scores = {"epoch": trainer.epoch + 1, **trainer.scores()}
+        record = self._record | {"val": scores}
         if trainer.best_fitness == trainer.fitness:
             self.best = scores
-            self._unsaved_best = {name: tensor.clone() for name, tensor in weights.items()}, scores
+            self._unsaved_best = {name: tensor.clone() for name, tensor in weights.items()}, record
         if trainer.save_period > 0 and trainer.epoch % trainer.save_period == 0:
-            self._write(trainer.wdir / f"epoch{trainer.epoch}.pt", weights, scores)
+            self._write(trainer.wdir / f"epoch{trainer.epoch}.pt", weights, record)
         start = perf_counter()
         if start < self._next_save and not trainer.stop:
             return
@@ -49,14 +54,14 @@ class Saver:
             self._write(trainer.best, *self._unsaved_best)
             self._unsaved_best = None
         save_atomically(self._state(), trainer.save_dir / RESUME_FILE)
-        self._write(trainer.last, weights, scores)
+        self._write(trainer.last, weights, record)
         self._next_save = start + (perf_counter() - start) / _MAX_SHARE_OF_TIME
 
-    def _write(self, path: Path, weights: dict[str, Any], scores: dict[str, Any]) -> None:
+    def _write(self, path: Path, weights: dict[str, Any], record: dict[str, Any]) -> None:
         # fp16 halves the file, but would turn a large variance into infinity.
         self._stored.to(torch.float16 if largest_value(weights) < torch.finfo(torch.float16).max else torch.float32)
         self._stored.load_state_dict(weights)
-        save_checkpoint(path, self._stored, self._settings, {**self._record, "val": scores})
+        save_checkpoint(path, self._stored, self._settings, record)
 
     def _state(self) -> dict[str, Any]:
         """In fp32 and with the model itself. Ultralytics would go on from the moving average, rounded to fp16."""

@@ -21,6 +21,8 @@ from weathersyn.detectors.choosing import build_checked, choose
 from weathersyn.detectors.configuring import configure, largest_box
 from weathersyn.detectors.data import TrainingData, load_training_data
 from weathersyn.detectors.environment import quiet_ultralytics
+from weathersyn.detectors.loader import Images
+from weathersyn.detectors.overriding import check_overrides
 from weathersyn.detectors.presets import PRESETS
 from weathersyn.detectors.run_folder import RESUME_FILE, opened, write_record
 from weathersyn.detectors.trainer import Job, Trainer
@@ -68,6 +70,7 @@ def train(
     if weather is None and (weather_share, weather_start) != (None, None):
         raise WeathersynError("--weather-share and --weather-start need --weather RECIPE")
     out, recipe = Path(out).expanduser().absolute(), None if weather is None else load_recipe(weather)
+    check_overrides(Trainer, Images)
     with quiet_ultralytics():
         description, start = choose(str(model), options or {}, None if weights is None else str(weights))
         data = load_training_data(Path(dataset).expanduser())
@@ -81,6 +84,8 @@ def train(
         network = build_checked(description, dict(enumerate(names)), str(model))
         settings = configure(network, data, preset, given)
         live = LiveWeather.from_recipe(recipe, settings["epochs"], weather_share, weather_start) if recipe else None
+        if settings["time"] and weather_start not in (None, 1):
+            raise WeathersynError("--weather-start counts epochs, and time sets their number; use schedule.start")
         if live and all(map(data.is_weathered, data.train)):
             raise WeathersynError("--weather applies to clear images, and every training image is weathered already")
         if settings["freeze"] and not start:
@@ -102,10 +107,11 @@ def train(
             else:
                 if progress:
                     _announce(network, data, settings, preset, start, loaded)
-                stored = _checkpoint_record(data, live, seen_by(pretrained) if pretrained else {})
+                stored = _checkpoint_record(data, seen_by(pretrained) if pretrained else {})
                 live = live and live.prepared(data, progress)
                 job = Job(data, network, live, settings["amp"], stored, None, _print if progress else None)
                 _run(job, out, settings, record)
+            (out / RESUME_FILE).unlink(missing_ok=True)
     best, folder = record["best"], out / "weights"
     return Trained(out, folder / "best.pt", folder / "last.pt", best["epoch"], best["map50"], best["map"], loaded)
 
@@ -155,11 +161,9 @@ def _request(
     }
 
 
-def _checkpoint_record(data: TrainingData, weather: LiveWeather | None, inherited: dict[str, Any]) -> dict[str, Any]:
+def _checkpoint_record(data: TrainingData, inherited: dict[str, Any]) -> dict[str, Any]:
     """What a later evaluation must know to be honest: the scenes and weather seen, also by the starting weights."""
     seen = data.seen()
-    for step in weather.conditions.values() if weather else ():
-        seen["effects"].update(effect.name for effect in step.effects())
     if not (data.is_built or seen["effects"] or inherited.get("effects")):
         del seen["effects"]  # without a manifest, nothing says that the images are clear
     return {key: " ".join(sorted(names | set(inherited.get(key, "").split()))) for key, names in seen.items()}
@@ -197,10 +201,9 @@ def _run(job: Job, out: Path, settings: dict[str, Any], record: dict[str, Any]) 
             print(f"Resuming after epoch {job.resumed['epochs_done']}.", flush=True)
         overrides = settings | {"amp": False, "save_dir": str(out)}
         Trainer(overrides=overrides, _callbacks=defaultdict(list, job=[job])).train()
-    state = torch.load(state_file, map_location="cpu", weights_only=True, mmap=True)
+    state = torch.load(state_file, map_location="meta", weights_only=True)  # Windows cannot delete a mapped file
     record.update(best=state["best"], epochs_run=state["epochs_done"], seconds=round(state["seconds"], 1))
     write_record(out, record)
-    state_file.unlink()
 
 
 def _print(text: str) -> None:

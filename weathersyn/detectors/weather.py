@@ -2,6 +2,7 @@
 
 import random
 from dataclasses import dataclass, field, replace
+from time import time
 from typing import Any, Self
 
 import cv2
@@ -28,12 +29,16 @@ class LiveWeather:
     share: float
     first_epoch: int
     """Counted from 1."""
+    start: float
+    """The same as a share of the training."""
     min_contrast: float
     depth: Depth | None
     """None if no condition needs any."""
     source: DepthSource | None = None
     photos: dict[str, Photo] = field(default_factory=dict)
     """By path."""
+    not_before: float = 0
+    """By the clock, which the loader's workers share."""
 
     @classmethod
     def from_recipe(cls, recipe: Recipe, epochs: int, share: float | None, first_epoch: int | None) -> Self:
@@ -45,6 +50,7 @@ class LiveWeather:
         shares = chosen if isinstance(chosen, dict) else dict.fromkeys(chosen, 1.0)
         shares = {name: shares[name] for name in weathers if shares.get(name)} or dict.fromkeys(weathers, 1.0)
         share = recipe.schedule.share if share is None else share
+        start = recipe.schedule.start if first_epoch is None else (first_epoch - 1) / epochs
         first_epoch = int(epochs * recipe.schedule.start) + 1 if first_epoch is None else first_epoch
         if not 0 < share <= 1:
             raise WeathersynError(f"--weather-share: expected more than 0 and at most 1, got {share}")
@@ -52,7 +58,7 @@ class LiveWeather:
             raise WeathersynError(f"--weather-start: expected an epoch from 1 to {epochs}, got {first_epoch}")
         conditions = {name: weathers[name] for name in shares}
         depth = recipe.depth if recipe.depth_conditions & conditions.keys() else None
-        return cls(conditions, list(shares.values()), share, first_epoch, recipe.min_contrast, depth)
+        return cls(conditions, list(shares.values()), share, first_epoch, start, recipe.min_contrast, depth)
 
     def prepared(self, data: TrainingData, progress: bool = False) -> Self:
         """With the depth of every clear training image at hand."""
@@ -71,7 +77,7 @@ class LiveWeather:
 
         Draws from Python's global generator, as Ultralytics' augmentations do: it is seeded for each worker.
         """
-        if random.random() >= self.share:
+        if random.random() >= self.share or time() < self.not_before:
             return bgr, np.ones(len(boxes), bool)
         [step], seed = random.choices(list(self.conditions.values()), self.weights), random.getrandbits(63)
         view = self.source.view(self.photos[path], seed) if self.source else None

@@ -12,19 +12,20 @@ from weathersyn.datasets.exposure import seen_test_scenes
 from weathersyn.datasets.scene_records import SceneRecord, scenes_of_build
 from weathersyn.detectors.adapters import Model
 from weathersyn.detectors.adapters.base import NMS_IOU
-from weathersyn.errors import WeathersynError
+from weathersyn.errors import WeathersynError, listing
 from weathersyn.evaluation.cache import Cache
 from weathersyn.evaluation.predicting import Images, Predictor
 from weathersyn.scoring.classes import ScoredClasses
 from weathersyn.scoring.condition import DEFAULT_THRESHOLD, best_threshold
+from weathersyn.scoring.coordinates import check_boxes, check_coordinates
 from weathersyn.scoring.matching import ranked
-from weathersyn.scoring.results_file import check_boxes, read_results
+from weathersyn.scoring.results_file import EXPECTED_BOXES, read_results
 from weathersyn.scoring.splits import Labelled
 from weathersyn.scoring.tables import Detections, Ints, Truth
 from weathersyn.seeds import derive_seed
 
 MAX_VAL_IMAGES = 300
-_SHOWN = ("parameters", "gflops", "size_mb", "fps", "device", "imgsz")
+_SHOWN = ("parameters", "gflops", "size_mb", "fps", "device", "imgsz", "confidence_cut")
 
 
 @dataclass
@@ -56,6 +57,7 @@ class Bench:
             raise WeathersynError(
                 f"{test.root}: the test split has no boxes of {', '.join(classes.names) or 'any class'}"
             )
+        self._sizes = np.array([(picture.width, picture.height) for picture in test.pictures], float)
         self._test_images = Images(test.root, test.pictures)
         pictures = val.pictures if val else []
         drawn = sorted(range(len(pictures)), key=lambda row: derive_seed("val", pictures[row].file_name))
@@ -106,6 +108,9 @@ class Bench:
 
     def from_model(self, model: Model, predictor: Predictor) -> Contestant:
         detections = self.detect(model, predictor, self._test_images)
+        if model.is_function:
+            expected = f"{model.name}: expected x0, y0, x1, y1 in the pixels of the image that it is given"
+            check_coordinates(detections, self.truth, self._sizes, expected)
         threshold = None
         if self.val:
             on_val, names = predictor.detect(self._val_images)
@@ -122,7 +127,11 @@ class Bench:
             self.classes.require(name, self.classes.mapped_names, self._needed)
         elif given_names:
             if unnamed := [id for id in ids if id not in given_names]:
-                raise WeathersynError(f"{path}: category id {unnamed[0]} is not among the file's own categories")
+                known = listing([f"{id} {label}" for id, label in given_names.items()])
+                raise WeathersynError(
+                    f"{path}: category id {unnamed[0]} is not among {known}. If it counts otherwise, map every id "
+                    f"that is to be scored, as in --class-map 0={self.test.classes[0]}"
+                )
             names = [given_names[id] for id in ids]
             self.classes.require(name, list(given_names.values()), self._needed)
         elif strange := [id for id in ids if id not in own]:
@@ -134,6 +143,7 @@ class Bench:
         else:
             names = [own[id] for id in ids]
             self.classes.require(name, self.test.classes, self._needed)  # a class map applies to these names too
+        check_coordinates(detections, self.truth, self._sizes, f"{path}: {EXPECTED_BOXES}")
         threshold = None
         if on_val and len(on_val[0]):
             threshold = self._threshold(on_val[0], names, np.unique(on_val[0].image))
@@ -156,10 +166,18 @@ class Bench:
         return _suppress_doubles(replace(detections, label=labels)[labels >= 0], merged)
 
 
-def leak_notes(one: Contestant) -> list[str]:
-    if not one.leaked_scenes:
-        return []
-    return [f"{one.name} has seen {one.leaked_scenes:,} of the test scenes in training, so its scores are too high."]
+def notes_on_bias(one: Contestant) -> list[str]:
+    notes = []
+    if one.leaked_scenes:
+        notes.append(
+            f"{one.name} has seen {one.leaked_scenes:,} of the test scenes in training, so its scores are too high."
+        )
+    if cut := one.facts["confidence_cut"]:
+        notes.append(
+            f"{one.name} was exported with nms=True, and drops detections under a confidence of {cut:g}, so its AP is "
+            "too low. Export it without NMS, or with conf=0.001."
+        )
+    return notes
 
 
 def _suppress_doubles(detections: Detections, merged: Ints) -> Detections:

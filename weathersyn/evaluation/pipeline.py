@@ -17,6 +17,7 @@ from weathersyn.evaluation.results import compile_results
 from weathersyn.output import check_apart, check_output, replacing
 from weathersyn.reports.files import write_reports
 from weathersyn.reports.shown import Results
+from weathersyn.scoring.benchmarks import check_benchmarks
 from weathersyn.scoring.bootstrap import RESAMPLES
 from weathersyn.scoring.classes import ClassMap, ScoredClasses
 from weathersyn.scoring.splits import Labelled, load_split
@@ -32,6 +33,7 @@ def evaluate(
     out: Location | None = None,
     class_map: ClassMap = (),
     classes: Sequence[str] = (),
+    benchmarks: Sequence[str] = (),
     imgsz: int | None = None,
     device: str | None = None,
     full_precision: bool = False,
@@ -44,13 +46,17 @@ def evaluate(
 ) -> Results:
     """Score detectors on each test condition of a built dataset, and return the content of results.json.
 
-    `models` and `predictions` (COCO results files) are each one, a list, or a mapping from names. With `out`, the
-    reports are written there. `class_map` goes from a model's class to the dataset's class or classes. `explain` adds
-    EigenCAM's share of heat inside the true boxes, and a sheet. `allow_leaks` scores a model that has seen test scenes.
+    `models` and `predictions` (COCO results files, or folders of `save_txt` files) are each one, a list, or a mapping
+    from names. With `out`, the reports are written there. `class_map` goes from a model's class to the dataset's class
+    or classes. `benchmarks` are those whose rules to apply besides the dataset's own: caltech, citypersons, ecp or voc.
+    `explain` adds EigenCAM's share of heat inside the true boxes, and a sheet. `allow_leaks` scores a model that has
+    seen test scenes.
     """
     out = None if out is None else Path(out).expanduser()
     if resamples < 1:
         raise WeathersynError(f"resamples: expected 1 or more, got {resamples}")
+    benchmarks = [benchmarks] if isinstance(benchmarks, str) else benchmarks
+    check_benchmarks(benchmarks)
     given = named([(models, False), (predictions, True)])
     if not given:
         raise WeathersynError("nothing to score: give --model or --predictions")
@@ -70,7 +76,7 @@ def evaluate(
         explanation = explain_models(test.root, resolved, class_map, classes, seed, progress) if explain else None
         for model in resolved:
             ready[model.name] = bench.from_model(model, predictors.pop(0))
-    results = compile_results(bench, [ready[name] for name in given], resamples, seed)
+    results = compile_results(bench, [ready[name] for name in given], resamples, seed, benchmarks)
     if explanation:
         add_heat(results, explanation.summary, _SHEET if out else None)
     if out:

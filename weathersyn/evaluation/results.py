@@ -1,5 +1,6 @@
 """Scoring every contestant in every condition, and comparing them: the content of results.json."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from functools import cache
 from itertools import combinations
@@ -7,12 +8,14 @@ from typing import TypeVar
 
 import numpy as np
 
-from weathersyn.evaluation.contestants import Bench, Contestant, leak_notes
+from weathersyn.errors import listing
+from weathersyn.evaluation.contestants import Bench, Contestant, notes_on_bias
 from weathersyn.evaluation.visibility import by_visibility
 from weathersyn.parallel import map_in_order
 from weathersyn.reports.tables import Json
+from weathersyn.scoring.benchmarks import BenchmarkScores, own_benchmark, pedestrian_classes, score_benchmarks
 from weathersyn.scoring.bootstrap import Weights, resample, summarise, summarise_differences
-from weathersyn.scoring.condition import Scored, Scores, is_people, score_condition
+from weathersyn.scoring.condition import Scored, Scores, score_condition
 from weathersyn.scoring.tables import Detections, Flags, Floats, Ints, Truth
 from weathersyn.seeds import derive_seed
 
@@ -23,7 +26,9 @@ _LOST_SHOWN = 3
 Table = TypeVar("Table", Detections, Truth)
 
 
-def compile_results(bench: Bench, contestants: list[Contestant], resamples: int, seed: int) -> Json:
+def compile_results(
+    bench: Bench, contestants: list[Contestant], resamples: int, seed: int, benchmarks: Collection[str] = ()
+) -> Json:
     test, clear = bench.test, bench.test.clear
     truths = {name: within(bench.truth, condition.images) for name, condition in test.conditions.items()}
     notes = [f"{name} has no boxes, and is left out." for name, truth in truths.items() if truth.ignore.all()]
@@ -31,15 +36,22 @@ def compile_results(bench: Bench, contestants: list[Contestant], resamples: int,
     clear = clear if clear in truths else None
     weights, units = resample_scenes(bench, list(truths), resamples, seed)
 
-    def score(job: tuple[Contestant, str]) -> Scored:
+    pictures = {name: [test.pictures[row] for row in test.conditions[name].images] for name in truths}
+    shared = _shared_classes(truths)
+    notes += _notes_on_benchmarks(benchmarks, {own_benchmark(own) for own in pictures.values()})
+
+    def score(job: tuple[Contestant, str]) -> tuple[Scored, BenchmarkScores]:
         contestant, name = job
-        detections = within(contestant.detections, test.conditions[name].images)
-        return score_condition(detections, truths[name], bench.classes.names, weights[name], contestant.confidence)
+        found, truth = within(contestant.detections, test.conditions[name].images), truths[name]
+        return (
+            score_condition(found, truth, bench.classes.names, weights[name], contestant.confidence, shared or None),
+            score_benchmarks(found, truth, pictures[name], bench.classes, weights[name], benchmarks),
+        )
 
     jobs = [(contestant, name) for contestant in contestants for name in truths]
-    scored = {
-        (contestant.name, name): one for (contestant, name), one in zip(jobs, map_in_order(score, jobs), strict=True)
-    }
+    scored, by_benchmark = {}, {}
+    for (contestant, name), scores in zip(jobs, map_in_order(score, jobs), strict=True):
+        scored[contestant.name, name], by_benchmark[contestant.name, name] = scores
     pools = {
         "synthetic": [name for name in truths if not test.conditions[name].real and name != clear],
         "real": [name for name in truths if test.conditions[name].real],
@@ -53,7 +65,7 @@ def compile_results(bench: Bench, contestants: list[Contestant], resamples: int,
         conditions = {}
         for name in truths:
             own, condition = scored[one.name, name], test.conditions[name]
-            conditions[name] = _describe(own) | {"real": condition.real}
+            conditions[name] = _describe(own, by_benchmark[one.name, name]) | {"real": condition.real}
             conditions[name]["trained_on"] = (
                 None if one.seen_effects is None else bool(one.seen_effects & condition.effects)
             )
@@ -92,7 +104,8 @@ def compile_results(bench: Bench, contestants: list[Contestant], resamples: int,
         "format_version": FORMAT_VERSION,
         "dataset": str(test.root),
         "classes": bench.classes.names,
-        "miss_rate_classes": [name for name in bench.classes.names if is_people(name)],
+        "miss_rate_classes": pedestrian_classes(bench.classes.names),
+        "averaged_classes": [bench.classes.names[label] for label in sorted(shared)],
         "clear": clear,
         "conditions": {name: _facts(bench, name, truth) for name, truth in truths.items()},
         "resamples": resamples,
@@ -131,17 +144,20 @@ def resample_scenes(
     return weights, counts
 
 
-def _describe(scored: Scored) -> Json:
+def _describe(scored: Scored, benchmarks: BenchmarkScores) -> Json:
     def curve(values: Floats | None) -> list[float] | None:
         return None if values is None or np.isnan(values).any() else values.round(4).tolist()
 
+    people = benchmarks.any_dataset
     return {
-        **summarise(scored.overall),
-        "classes": {name: summarise(scores) for name, scores in scored.classes.items()},
+        **summarise(scored.overall | ({"lamr": people.average} if people else {})),
+        "all_classes": summarise(scored.all_classes),
+        "classes": scored.classes,
         "sizes": {name: summarise(scores) for name, scores in scored.sizes.items()},
-        "miss_rate": summarise(scored.miss_rates),
+        "miss_rate": summarise(benchmarks.miss_rates),
+        "voc": summarise(benchmarks.voc),
         "precision_curve": curve(scored.precision_curve),
-        "miss_rate_curve": curve(scored.miss_rate_curve),
+        "miss_rate_curve": curve(people.curve if people else None),
     }
 
 
@@ -175,12 +191,46 @@ def _facts(bench: Bench, name: str, truth: Truth) -> Json:
     return {"real": condition.real, "images": len(condition.images), "boxes": int((~truth.ignore).sum())}
 
 
+def _classes_in(truth: Truth) -> set[int]:
+    return set(truth.label[~truth.ignore].tolist())
+
+
+def _shared_classes(truths: dict[str, Truth]) -> set[int]:
+    """Those with boxes in every condition. Means over other classes could not stand side by side."""
+    return set.intersection(*map(_classes_in, truths.values()))
+
+
+def _notes_on_classes(names: list[str], truths: dict[str, Truth]) -> list[str]:
+    def subject(labels: set[int]) -> str:
+        listed = listing([names[label] for label in sorted(labels)])
+        return f"The class {listed} has" if len(labels) == 1 else f"The {len(labels):,} classes {listed} have"
+
+    own, shared, notes = {name: _classes_in(truth) for name, truth in truths.items()}, _shared_classes(truths), []
+    present = set().union(*own.values())
+    if absent := set(range(len(names))) - present:
+        notes.append(f"{subject(absent)} no boxes in the test split, and so no score.")
+    if partial := present - shared:
+        lacking = [name for name, labels in own.items() if not partial <= labels]
+        where = listing(lacking) if len(lacking) == 1 or len(partial) == 1 else f"some of {listing(lacking)}"
+        outcome = (
+            f"To compare them, all conditions are averaged over {listing([names[i] for i in sorted(shared)])} alone."
+            if shared
+            else "No class is in all conditions, so each is averaged over its own, and they cannot be compared."
+        )
+        notes.append(f"{subject(partial)} no boxes in {where}. {outcome}")
+    return notes
+
+
+def _notes_on_benchmarks(asked: Collection[str], own: set[str | None]) -> list[str]:
+    if foreign := [name for name in asked if own != {name}]:
+        return [
+            f"The rules of {listing(foreign)} were applied to other labels, so those are not its published figures."
+        ]
+    return []
+
+
 def notes_on_data(bench: Bench, truths: dict[str, Truth], units: dict[str, int]) -> list[str]:
-    notes = []
-    for label, name in enumerate(bench.classes.names):
-        if absent := [key for key, truth in truths.items() if not ((truth.label == label) & ~truth.ignore).any()]:
-            where = "the test split" if len(absent) == len(truths) else ", ".join(absent)
-            notes.append(f"The class {name} has no boxes in {where}, and is left out there.")
+    notes = _notes_on_classes(bench.classes.names, truths)
     if altered := bench.altered_images():
         notes.append(f"{len(altered):,} test images have changed since they were built, such as {altered[0]}.")
     if few := [name for name, count in units.items() if count < _FEW_SCENES]:
@@ -194,10 +244,10 @@ def _notes_on_model(bench: Bench, one: Contestant, truths: dict[str, Truth]) -> 
     if silent := [name for name in truths if not np.isin(found.image, bench.test.conditions[name].images).any()]:
         notes.append(f"{one.name} has no detections in {', '.join(silent)}, and scores zero there.")
     if len(found) and (unnamed := np.setdiff1d(truth.label[~truth.ignore], found.label).tolist()):
-        names = ", ".join(bench.classes.names[label] for label in unnamed)
+        names = listing([bench.classes.names[label] for label in unnamed])
         notes.append(f"{one.name} never predicts {names}. If it should, its class ids may be shifted.")
     if one.threshold is None:
         notes.append(f"{one.name} has no hits on validation images, so its threshold is {one.confidence}.")
     if not one.checked_for_leaks:
         notes.append(f"What {one.name} was trained on is not known, so it was not checked for test scenes.")
-    return notes + leak_notes(one)
+    return notes + notes_on_bias(one)

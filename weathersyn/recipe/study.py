@@ -1,6 +1,6 @@
 """What a recipe says about models: how each is trained or where it is found, and how they are scored."""
 
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from pydantic import SerializerFunctionWrapHandler, model_serializer, model_validator
 
@@ -66,3 +66,5 @@ class Evaluation(Settings):
     """For a model's class, the dataset's class or classes that it stands for."""
     classes: list[str] = []
     """Score only these."""
+    benchmarks: list[Literal["caltech", "citypersons", "ecp", "voc"]] = []
+    """Whose rules to apply besides the dataset's own."""

@@ -12,6 +12,7 @@ from weathersyn.reports.page import page
 from weathersyn.reports.tables import LEGEND, METRICS, NOISE_MARK, TRAINED_MARK, Cell, Grid, Json
 
 _INTRODUCTIONS = {"By visibility": [tables.VISIBILITY], "Where the models look": [tables.HEAT]}
+_SCOPES = "drop", "all_classes", "miss_rate", "voc"
 _LATEX = {sign: f"\\{sign}" for sign in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -42,7 +43,7 @@ def _long_rows(results: Json) -> Iterator[list[object]]:
         parts += [("", "", "", "visibility", band, scores) for band, scores in pooled.items()]
         for name, own in about["conditions"].items():
             flags = name, own["real"], own["trained_on"]
-            parts += [(*flags, "all", "", own), *((*flags, key, "", own.get(key, {})) for key in ("drop", "miss_rate"))]
+            parts += [(*flags, "all", "", own), *((*flags, key, "", own.get(key, {})) for key in _SCOPES)]
             parts.append((*flags, "heat", "", own.get("heat") or {}))
             for scope, section in (("class", "classes"), ("size", "sizes"), ("visibility", "visibility")):
                 parts += [(*flags, scope, key, scores) for key, scores in own.get(section, {}).items()]
@@ -60,6 +61,7 @@ def _inert(value: object) -> object:
 def as_markdown(results: Json) -> str:
     grids: dict[str, list[Grid | None]] = {
         "By weather": [tables.by_weather(results, metric) for metric in METRICS],
+        "By the benchmark's rules": [tables.by_benchmark(results)],
         "Drops from clear": [tables.drops(results)],
         "By visibility": [*tables.visibility(results)],
         "Differences between models": [tables.differences(results)],

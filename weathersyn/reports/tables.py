@@ -65,10 +65,33 @@ def _columns(results: Json, means: Json) -> list[tuple[str, str, str]]:
     return columns
 
 
+def _titled(name: str, model: Json) -> str:
+    return f"{name} (cut at confidence {cut:g})" if (cut := model.get("confidence_cut")) else name
+
+
+def by_benchmark(results: Json) -> Grid | None:
+    """Each benchmark's headline: its miss rate of reasonable pedestrians, or its mAP."""
+    rows = []
+    for name, model in results["models"].items():
+        conditions = model["conditions"].values()
+        headlines = [
+            ("miss_rate", f"{key}_reasonable", f"{key} reasonable, miss rate")
+            for key in ("caltech", "citypersons", "ecp")
+        ]
+        for section, key, title in (*headlines, ("voc", "map07", "VOC 2007, mAP"), ("voc", "map", "VOC 2010, mAP")):
+            # Earlier releases gave every benchmark's name to any dataset.
+            if "averaged_classes" in results and any(key in own[section] for own in conditions):
+                rows.append((f"{name}: {title}", [cell(own[section], key) for own in conditions]))
+    return Grid("Benchmark", [label(results, name) for name in results["conditions"]], rows) if rows else None
+
+
 def by_weather(results: Json, metric: str) -> Grid:
     columns = _columns(results, next(iter(results["models"].values()))["means"])
     rows = [
-        (name, [cell(model[part][key], metric, shaded=part == "conditions") for _, part, key in columns])
+        (
+            _titled(name, model),
+            [cell(model[part][key], metric, shaded=part == "conditions") for _, part, key in columns],
+        )
         for name, model in results["models"].items()
     ]
     return Grid(METRICS[metric], [title for title, _, _ in columns], rows)
@@ -155,10 +178,19 @@ def details(results: Json, model: Json) -> dict[str, Grid]:
         }
 
     titles = METRICS | {"ap60": "AP60", "ap75": "AP75", "precision": "precision", "recall": "recall", "f1": "F1"}
+    titles["lamr"] = "log-average miss rate"
     subsets = dict.fromkeys(key for own in conditions.values() for key in own["miss_rate"] if not key.endswith("_ci"))
     grids = {
         "All metrics": grid(
             "", {title: [cell(own, key) for own in conditions.values()] for key, title in titles.items()}
+        ),
+        "Over all of each condition's own classes": grid(
+            "",
+            {
+                title: [cell(own["all_classes"], key) for own in conditions.values()]
+                for key, title in METRICS.items()
+                if any(own.get("all_classes", own)[key] != own[key] for own in conditions.values())
+            },
         ),
         "By class": grid("AP50", part("classes", results["classes"], "map50")),
         "By object size": grid("mAP50", part("sizes", ("small", "medium", "large"), "map50")),

@@ -1,11 +1,11 @@
 """COCO's average precision, and precision and recall at a threshold, for every resample at once."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from weathersyn.scoring.bootstrap import Weights, count, mean_of_known
+from weathersyn.scoring.bootstrap import Weights, count
 from weathersyn.scoring.jit import compiled
 from weathersyn.scoring.matching import Bits, Matches, Rules, match
 from weathersyn.scoring.tables import Detections, Floats, Ints, Truth
@@ -32,7 +32,9 @@ class Tally(NamedTuple):
 
 def coco_matches(detections: Detections, truth: Truth, size: str = "all") -> tuple[Matches, Rules]:
     low, high = SIZES[size]
-    rules = Rules(truth.ignore | (truth.stated_area < low) | (truth.stated_area > high), truth.ignore, truth.ignore)
+    ignored = truth.ignore | (truth.stated_area < low) | (truth.stated_area > high)
+    # A difficult object is no crowd: it forgives a detection that matches it, and not whatever lies inside it.
+    rules = Rules(ignored, truth.ignore & ~truth.difficult, truth.ignore)
     return match(detections, truth, rules, IOU_THRESHOLDS, (detections.area < low) | (detections.area > high)), rules
 
 
@@ -48,21 +50,35 @@ def tally(detections: Detections, by_score: Ints, truth: Truth, size: str, weigh
     return Tally(precision, objects, count(images[hits], weights), count(images[false_alarms], weights), matches)
 
 
-def scores_of(tallies: list[Tally]) -> dict[str, Floats]:
-    """AP is the mean over the classes that have objects. Precision and recall pool those classes."""
-    present = [one for one in tallies if one.objects[0]] or tallies
-    precision = mean_of_known([one.average_precision for one in present])
-    objects, hits, false_alarms = np.sum([(one.objects, one.hits, one.false_alarms) for one in present], axis=0)
-    known = np.where(objects > 0, 1.0, np.nan)
-    return {
-        "map": precision.mean(axis=0),
-        "map50": precision[0],
-        "ap60": precision[2],
-        "ap75": precision[5],
-        "precision": known * hits / np.maximum(hits + false_alarms, 1),
-        "recall": known * hits / np.maximum(objects, 1),
-        "f1": known * 2 * hits / np.maximum(hits + false_alarms + objects, 1),
-    }
+class Pool:
+    """The sums of several classes' tallies, so that a thousand classes take no more memory than one."""
+
+    def __init__(self, lanes: int) -> None:
+        self._precision = np.zeros((len(IOU_THRESHOLDS), lanes))
+        self._classes, self._counts = np.zeros(lanes), np.zeros((3, lanes), np.int64)
+
+    def add(self, one: Tally) -> Self:
+        """A class without objects is left out, also from a single resample's AP."""
+        if one.objects[0]:
+            self._precision += np.nan_to_num(one.average_precision)
+            self._classes += one.objects > 0
+            self._counts += one.objects, one.hits, one.false_alarms
+        return self
+
+    def scores(self) -> dict[str, Floats]:
+        """AP is the mean over the classes. Precision and recall pool them."""
+        objects, hits, false_alarms = self._counts
+        known = np.where(objects > 0, 1.0, np.nan)
+        precision = known * self._precision / np.maximum(self._classes, 1)
+        return {
+            "map": precision.mean(axis=0),
+            "map50": precision[0],
+            "ap60": precision[2],
+            "ap75": precision[5],
+            "precision": known * hits / np.maximum(hits + false_alarms, 1),
+            "recall": known * hits / np.maximum(objects, 1),
+            "f1": known * 2 * hits / np.maximum(hits + false_alarms + objects, 1),
+        }
 
 
 def running_counts(matches: Matches, by_score: Ints) -> tuple[Ints, Ints]:

@@ -1,23 +1,29 @@
-"""Detections from a COCO results file."""
+"""Detections from a COCO results file, or from a folder of Ultralytics' `save_txt` files."""
 
+from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from msgspec import Struct
 
-from weathersyn.datasets.formats.base import MAX_JSON_BYTES, LabelError
-from weathersyn.datasets.formats.parsing import parse_json
-from weathersyn.datasets.layout import stem_of
+from weathersyn.datasets.formats.base import LabelError, read_label_file
+from weathersyn.datasets.formats.parsing import number, parse_json, rows_of, whole
+from weathersyn.datasets.layout import is_image, list_files, stem_of
 from weathersyn.errors import WeathersynError
-from weathersyn.scoring.splits import Labelled
-from weathersyn.scoring.tables import Detections, Ints
+from weathersyn.scoring.coordinates import check_boxes
+from weathersyn.scoring.splits import Labelled, Picture
+from weathersyn.scoring.tables import Detections
+
+EXPECTED_BOXES = "expected bbox as [x, y, width, height] in the built images' pixels"
 
 
 class _Result(Struct, gc=False):
-    image_id: int | str
     category_id: int
     bbox: tuple[float, float, float, float]
     score: float
+    image_id: int | str | None = None
+    file_name: str | None = None
 
 
 class _Category(Struct):
@@ -25,37 +31,53 @@ class _Category(Struct):
     name: str
 
 
+class _Image(Struct, gc=False):
+    id: int | str
+    file_name: str
+
+
 class _Wrapped(Struct):
     annotations: list[_Result]
     categories: list[_Category] = []
+    images: list[_Image] = []
 
 
-def read_results(path: Path, splits: list[Labelled]) -> tuple[list[Detections], list[int], dict[int, str]]:
-    """The detections on each split, the category ids that their labels index, and the file's own names for its ids.
+class Predictions(NamedTuple):
+    by_split: list[Detections]
+    ids: list[int]
+    """The file's category ids, which the labels index."""
+    names: dict[int, str]
+    """Of its ids, where the file or its format tells them."""
 
-    An image is named by its id or, as Ultralytics' `save_json` does, by its file's stem.
-    """
-    if path.is_dir():
-        raise WeathersynError(
-            f"{path} is a folder. Expected a COCO results file, as Ultralytics' save_json=True writes"
-        )
-    if path.stat().st_size > MAX_JSON_BYTES:
-        raise WeathersynError(f"{path}: larger than the limit of {MAX_JSON_BYTES >> 30} GB")
-    try:
-        content: list[_Result] | _Wrapped = parse_json(path.read_bytes(), list[_Result] | _Wrapped)  # type: ignore[arg-type]
-    except LabelError as fault:
-        raise WeathersynError(f"{path}: not a COCO results file: {fault}") from None
-    results = content if isinstance(content, list) else content.annotations
+
+class _Rows:
+    """The row of each picture, by its id or its file's name, with or without folders and suffix."""
+
+    def __init__(self, pictures: list[Picture], path: Path) -> None:
+        self._path, self._rows = path, dict[int | str | None, int]()
+        for row, picture in enumerate(pictures):
+            self._rows[picture.id] = self._rows[str(picture.id)] = self._rows[stem_of(picture.file_name)] = row
+
+    def __getitem__(self, key: int | str | None) -> int:
+        if key not in self._rows:
+            name = str(key).replace("\\", "/").rpartition("/")[2]
+            if (stem := stem_of(name) if is_image(name) else name) not in self._rows:
+                raise WeathersynError(
+                    f"{self._path}: image id {key!r} is not in annotations/test.json. "
+                    "The file was not made on this build"
+                )
+            self._rows[key] = self._rows[stem]
+        return self._rows[key]
+
+
+def read_results(path: Path, splits: list[Labelled]) -> Predictions:
     pictures = [picture for split in splits for picture in split.pictures]
-    rows: dict[int | str, int] = {}
-    for row, picture in enumerate(pictures):
-        rows[picture.id] = rows[str(picture.id)] = rows[stem_of(picture.file_name)] = row
-    try:
-        images = np.array([rows[result.image_id] for result in results], np.int64)
-    except KeyError as error:
-        raise WeathersynError(
-            f"{path}: image id {error} is not in annotations/test.json. The file was not made on this build"
-        ) from None
+    rows = _Rows(pictures, path)
+    if path.is_dir():
+        results, names = list(_text_results(path, pictures, rows)), dict(enumerate(splits[0].classes))
+    else:
+        results, names = _json_results(path)
+    images = np.array([rows[result.file_name or result.image_id] for result in results], np.int64)
     ids = {id: label for label, id in enumerate(dict.fromkeys(result.category_id for result in results))}
     every = Detections(
         images,
@@ -63,28 +85,47 @@ def read_results(path: Path, splits: list[Labelled]) -> tuple[list[Detections], 
         np.array([result.bbox for result in results], np.float64).reshape(-1, 4),
         np.array([result.score for result in results], np.float64),
     )
-    expected = f"{path}: expected bbox as [x, y, width, height] in pixels"
-    check_boxes(every, expected)
-    if _look_like_corners(every, np.array([(picture.width, picture.height) for picture in pictures])):
-        raise WeathersynError(f"{expected}, but the boxes look like corners")
-    per_split, start = [], 0
+    check_boxes(every, f"{path}: {EXPECTED_BOXES}")
+    by_split, start = [], 0
     for split in splits:
         own = every[(images >= start) & (images < start + len(split.pictures))]
-        per_split.append(Detections(own.image - start, own.label, own.box, own.score))
+        by_split.append(Detections(own.image - start, own.label, own.box, own.score))
         start += len(split.pictures)
-    return per_split, list(ids), {} if isinstance(content, list) else {c.id: c.name for c in content.categories}
+    return Predictions(by_split, list(ids), names)
 
 
-def check_boxes(detections: Detections, expected: str) -> None:
-    """The usual mistakes, which would otherwise score close to zero without a word."""
-    box = detections.box
-    if not (np.isfinite(box).all() and np.isfinite(detections.score).all()) or (box[:, 2:] < 0).any():
-        raise WeathersynError(f"{expected}, but a box has a negative size, or a value that is not a number")
-    if len(box) and box.max() <= 1.5:
-        raise WeathersynError(f"{expected}, but the boxes are fractions")
+def _json_results(path: Path) -> tuple[list[_Result], dict[int, str]]:
+    try:
+        content: list[_Result] | _Wrapped = parse_json(read_label_file(str(path)), list[_Result] | _Wrapped)  # type: ignore[arg-type]
+    except LabelError as fault:
+        raise WeathersynError(f"{path}: not a COCO results file: {fault}") from None
+    if isinstance(content, list):
+        return content, {}
+    files = {str(image.id): image.file_name for image in content.images}
+    for result in content.annotations if files else ():
+        result.file_name = result.file_name or files.get(str(result.image_id))
+    return content.annotations, {category.id: category.name for category in content.categories}
 
 
-def _look_like_corners(detections: Detections, sizes: Ints) -> bool:
-    box = detections.box
-    passes_edge = (box[:, :2] + box[:, 2:] > 1.1 * sizes[detections.image]).any(axis=1)
-    return bool(len(box) >= 20 and (box[:, 2:] >= box[:, :2]).all() and passes_edge.mean() > 0.1)
+def _text_results(folder: Path, pictures: list[Picture], rows: _Rows) -> Iterator[_Result]:
+    """An image without detections has no file."""
+    files = [
+        name for name in list_files(folder) if name.endswith(".txt") and stem_of(name) not in ("classes", "labels")
+    ]
+    if not files:
+        raise WeathersynError(f"{folder}: expected a COCO results file, or a folder that save_txt=True wrote")
+    if len(set(map(stem_of, files))) < len(files):
+        raise WeathersynError(f"{folder}: holds several files for one image; name the folder of one run")
+    for name in files:
+        picture = pictures[rows[stem_of(name)]]
+        try:
+            for line, fields in rows_of(read_label_file(f"{folder}/{name}")):
+                if len(fields) not in (6, 7):  # a track's id may follow
+                    raise LabelError("expected 'class cx cy w h confidence'; predict boxes with save_conf=True", line)
+                label, x, y, width, height, score = (number(text, "a field", line) for text in fields[:6])
+                if max(x, y) > 1.5 or score > 1:
+                    raise LabelError("expected 'class cx cy w h confidence', in fractions", line)
+                x, y = (x - width / 2) * picture.width, (y - height / 2) * picture.height
+                yield _Result(whole(label), (x, y, width * picture.width, height * picture.height), score, picture.id)
+        except LabelError as fault:
+            raise WeathersynError(f"{folder / name}{f':{fault.line}' if fault.line else ''}: {fault}") from None

@@ -10,6 +10,7 @@ import numpy as np
 from msgspec import Struct
 
 from weathersyn.datasets.manifest import check_readable, is_built, marks, read_manifest
+from weathersyn.datasets.model import BenchmarkLabels
 from weathersyn.errors import WeathersynError
 from weathersyn.scoring.tables import Ints, Truth
 
@@ -29,6 +30,7 @@ class Picture(Struct, gc=False):
     height: int
     group: str
     attributes: _About
+    benchmark_labels: BenchmarkLabels | None = None
 
 
 class _Annotation(Struct, gc=False):
@@ -134,4 +136,5 @@ def _truth(annotations: list[_Annotation], rows: dict[int, int], labels: dict[in
             [share(a.attributes, "contrast", np.nan) if a.image_id in measured else np.nan for a in annotations], float
         ),
         stated_area=np.array([a.area for a in annotations], float),
+        difficult=np.array([a.attributes.get("difficult") is True for a in annotations], bool),
     )

@@ -47,9 +47,13 @@ class Truth(_Rows):
     """The share that the weather left. NaN where it was not measured."""
     stated_area: Floats = field(default_factory=lambda: np.empty(0))
     """COCO's `area`, which is the mask's where there is one, and which decides an object's size band."""
+    difficult: Flags = field(default_factory=lambda: np.empty(0, bool))
+    """As VOC marks an object that need not be found."""
 
     def __post_init__(self) -> None:
         if not len(self.contrast):
             object.__setattr__(self, "contrast", np.full(len(self), np.nan))
         if not len(self.stated_area):
             object.__setattr__(self, "stated_area", self.area)
+        if not len(self.difficult):
+            object.__setattr__(self, "difficult", np.zeros(len(self), bool))

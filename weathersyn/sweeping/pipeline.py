@@ -16,14 +16,15 @@ from weathersyn.detectors.adapters.naming import Named, named
 from weathersyn.effects import Effect
 from weathersyn.errors import WeathersynError
 from weathersyn.evaluation.cache import open_cache
-from weathersyn.evaluation.contestants import Bench, leak_notes
+from weathersyn.evaluation.contestants import Bench, notes_on_bias
 from weathersyn.evaluation.pipeline import open_test_split
 from weathersyn.evaluation.results import notes_on_data, resample_scenes
 from weathersyn.output import replacing
 from weathersyn.reports.tables import Json
+from weathersyn.scoring.benchmarks import is_people
 from weathersyn.scoring.bootstrap import RESAMPLES, summarise
 from weathersyn.scoring.classes import ClassMap, ScoredClasses
-from weathersyn.scoring.condition import Scored, is_people, score_condition
+from weathersyn.scoring.condition import Scored, score_condition
 from weathersyn.scoring.splits import load_split
 from weathersyn.sweeping.axis import Axis
 from weathersyn.sweeping.breaking import breaking_point, sentence
@@ -112,7 +113,7 @@ def sweep(
                 f"{model.name} finds {own['clear']['recall']:.0%} in clear weather "
                 f"at a threshold of {in_clear.confidence:.2f}, {chosen}."
             )
-            results["notes"] += leak_notes(in_clear)
+            results["notes"] += notes_on_bias(in_clear)
             results["findings"] += [
                 sentence(axis, model.name, name, own["breaking_points"][name]) for name in _foremost(bench)
             ]
@@ -130,7 +131,7 @@ def sweep(
 
 def _describe(axis: Axis, clear: Scored, scored: list[Scored]) -> Json:
     def point(name: str | None) -> Json | None:
-        first, *others = ((one.classes[name] if name else one.overall)["recall"] for one in (clear, *scored))
+        first, *others = (one.recalls[name] if name else one.overall["recall"] for one in (clear, *scored))
         return breaking_point(axis, first, np.array(others))
 
     first, *points = (summarise({key: one.overall[key] for key in _REPORTED}) for one in (clear, *scored))

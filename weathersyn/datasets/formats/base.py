@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 
 from weathersyn.datasets.layout import stem_of
-from weathersyn.datasets.model import Attributes, Box, Metadata, Problem
+from weathersyn.datasets.model import Attributes, BenchmarkLabels, Box, Metadata, Problem
 from weathersyn.datasets.pairing import ImageIndex
 from weathersyn.errors import WeathersynError
 from weathersyn.splits import Split
@@ -47,6 +47,7 @@ class Entry(msgspec.Struct, gc=False):
     drawn_upright: bool = False
     """Whether the labelling tool is known to apply an image's EXIF orientation, whatever size it states."""
     credits: Attributes | None = None
+    benchmark: BenchmarkLabels | None = None
 
 
 def read_label_file(path: str) -> bytes:

@@ -6,9 +6,9 @@ from msgspec import Struct, ValidationError, convert, field
 
 from weathersyn.datasets.formats.base import Entry, Format, LabelError, Labels
 from weathersyn.datasets.formats.matlab import read_variable
-from weathersyn.datasets.formats.parsing import parse_json, visibility
+from weathersyn.datasets.formats.parsing import benchmark_box, parse_json, visibility
 from weathersyn.datasets.layout import split_named_in, stem_of
-from weathersyn.datasets.model import ANY_CLASS, Box
+from weathersyn.datasets.model import ANY_CLASS, BenchmarkLabels, Box
 
 Rectangle = tuple[float, float, float, float]
 _CLASSES = ("ignore", "pedestrian", "rider", "sitting person", "person (other)", "person group")
@@ -53,7 +53,20 @@ def in_city(entry: Entry) -> Entry:
 
 def _parse(data: bytes, file: str) -> Entry:
     frame = parse_json(data, _Frame)
-    return Entry(stem_of(file), file, list(map(_box, frame.objects)), frame.width, frame.height)
+    boxes = list(map(_box, frame.objects))
+    return Entry(stem_of(file), file, boxes, frame.width, frame.height, benchmark=benchmark_labels(boxes))
+
+
+def benchmark_labels(boxes: list[Box]) -> BenchmarkLabels:
+    """Riders, sitting and other persons are ignore regions there."""
+    return BenchmarkLabels(
+        "citypersons",
+        "pedestrian",
+        tuple(
+            benchmark_box(box, "pedestrian" if box.label == "pedestrian" and not box.ignore else "region")
+            for box in boxes
+        ),
+    )
 
 
 def _parse_mat(data: bytes, file: str) -> Iterator[Entry]:
@@ -68,7 +81,8 @@ def _parse_mat(data: bytes, file: str) -> Iterator[Entry]:
         for row in range(count):
             id, x, y, width, height, _, left, top, across, down = frame.bbs[row::count]
             boxes.append(_box(_Object(_CLASSES[int(id)], (x, y, width, height), (left, top, across, down))))
-        yield Entry(f"{frame.cityname}/{frame.im_name}", file, boxes, split=split_named_in(file))
+        name = f"{frame.cityname}/{frame.im_name}"
+        yield Entry(name, file, boxes, split=split_named_in(file), benchmark=benchmark_labels(boxes))
 
 
 def _box(item: _Object) -> Box:

@@ -10,11 +10,12 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from weathersyn.datasets.formats import citypersons
 from weathersyn.datasets.formats.base import Entry, Format, LabelError, Labels
 from weathersyn.datasets.formats.parsing import Flag, is_set, mirrored_order, parse_json, whole
 from weathersyn.datasets.images import MAX_PIXELS
 from weathersyn.datasets.layout import split_named_in, stem_of
-from weathersyn.datasets.model import Attributes, Box, Problem, Skeleton, relicensed
+from weathersyn.datasets.model import Attributes, BenchmarkLabels, Box, Problem, Skeleton, relicensed
 from weathersyn.datasets.problems import PROBLEMS_FILE
 from weathersyn.datasets.shapes import Shape, checked_rle, oriented_box, points_of, polygon_of
 
@@ -40,6 +41,7 @@ class _Image(Struct, gc=False):
     coco_url: Any = None
     flickr_url: Any = None
     date_captured: Any = None
+    benchmark_labels: BenchmarkLabels | None = None
 
 
 class _Annotation(Struct, gc=False):
@@ -122,6 +124,9 @@ def _parse(labels: Labels, data: bytes, file: str) -> Iterator[Entry]:
             entry.boxes.append(_box(annotation, names[category], entry, labels.problems))
         except LabelError as fault:
             entry.fault = fault.with_traceback(None)
+    if content.annotations and content.annotations[0].vis_ratio is not None:  # as for CityPersons' own script
+        for entry in (entry for entry in entries.values() if "_leftImg8bit" in entry.image):
+            entry.benchmark = citypersons.benchmark_labels(entry.boxes)
     # Roboflow lists a parent of all classes, without boxes. As a class it would shift every id.
     parents = {category.supercategory for category in content.categories}
     abstract = {_normal(c.id) for c in content.categories if c.name in parents and c.supercategory != c.name} - used
@@ -179,6 +184,7 @@ def _entry(image: _Image, file: str) -> Entry:
     group = image.group if image.video_id is None else f"{file}:{image.video_id}"
     size = whole(image.width), whole(image.height)
     entry = Entry(name, file, [], *size, group=None if group is None else str(group), attributes=attributes)
+    entry.benchmark = image.benchmark_labels
     if image.license is not None or image.coco_url or image.flickr_url or image.date_captured:
         entry.credits = {key: value for key in _CREDITS if (value := getattr(image, key)) not in (None, "")}
     return entry

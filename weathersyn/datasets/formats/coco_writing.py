@@ -79,6 +79,8 @@ class CocoWriter:
                 }
                 record.update((key, value) for key in ("group", "attributes") if (value := getattr(sample, key)))
                 record.update(sample.credits or ())
+                if sample.benchmark and sample.split != "train":
+                    record["benchmark_labels"] = sample.benchmark
                 annotations = self._annotations(sample.boxes)
                 self._image_id, self._annotation_id = self._image_id + 1, self._annotation_id + len(annotations)
                 encoded = _encode(record), _encode(annotations)[1:-1]

@@ -7,9 +7,9 @@ from functools import partial
 from msgspec import Struct, field
 
 from weathersyn.datasets.formats.base import Entry, Format, LabelError, Labels
-from weathersyn.datasets.formats.parsing import parse_json
+from weathersyn.datasets.formats.parsing import benchmark_box, parse_json
 from weathersyn.datasets.layout import stem_of
-from weathersyn.datasets.model import Attributes, Box
+from weathersyn.datasets.model import Attributes, BenchmarkBox, BenchmarkLabels, Box
 
 _IGNORE_REGIONS = {"person-group-far-away": "pedestrian", "rider+vehicle-group-far-away": "rider"}
 _LEVEL_TAG = re.compile(r"(occluded|truncated)\D*(\d{1,3})")
@@ -49,7 +49,16 @@ def _parse(root_name: str, data: bytes, file: str) -> Entry:
     if frame.tags:
         attributes["tags"] = frame.tags
     boxes = [_box(node) for node in frame.children if node.identity]
-    return Entry(stem, file, boxes, frame.imagewidth, frame.imageheight, attributes=attributes)
+    official = BenchmarkLabels("ecp", "pedestrian", tuple(filter(None, map(_benchmark_box, boxes))))
+    return Entry(stem, file, boxes, frame.imagewidth, frame.imageheight, attributes=attributes, benchmark=official)
+
+
+def _benchmark_box(box: Box) -> BenchmarkBox | None:
+    """For pedestrians, a group of riders is nothing at all, and neither is a crowd on a poster."""
+    is_group = "original_class" in (box.attributes or {})
+    if box.label == "pedestrian":
+        return benchmark_box(box, "region" if is_group else "person" if box.ignore else "pedestrian")
+    return benchmark_box(box, "person") if box.label == "rider" and not is_group else None
 
 
 def _box(node: _Node) -> Box:

@@ -4,7 +4,7 @@ import codecs
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from math import cos, hypot, inf, radians, sin, tau
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 from xml.etree import ElementTree
 
 import msgspec
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from weathersyn.datasets.formats.base import Entry, LabelError
 from weathersyn.datasets.images import MAX_PIXELS
-from weathersyn.datasets.model import Metadata, Skeleton
+from weathersyn.datasets.model import BenchmarkBox, Box, Metadata, Skeleton
 from weathersyn.datasets.shapes import Corners, Shape, encode_rle, rotated
 
 Record = TypeVar("Record")
@@ -108,6 +108,12 @@ def visibility(whole: Sequence[float], seen: Sequence[float] | None) -> dict[str
         return None
     share = min(seen[2] * seen[3] / (whole[2] * whole[3]), 1.0)
     return {"visible": share, "occluded": share < 1}
+
+
+def benchmark_box(box: Box, role: Literal["pedestrian", "person", "region"]) -> BenchmarkBox:
+    about = box.attributes or {}
+    visible = about.get("visible", 1 - about.get("occlusion", 0))
+    return BenchmarkBox(box.x0, box.y0, box.x1 - box.x0, box.y1 - box.y0, role, visible, about.get("truncation", 0))
 
 
 def truncation(share: float) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from weathersyn.datasets.formats.base import Entry, Format, LabelError, Labels
 from weathersyn.datasets.formats.parsing import element_lines, is_set, number, parse_xml, whole
 from weathersyn.datasets.formats.yolo_config import read_lines, read_names_file
 from weathersyn.datasets.layout import fold, is_image, split_named_in, stem_of
-from weathersyn.datasets.model import Box, Problem, Sample, for_each_class
+from weathersyn.datasets.model import BenchmarkLabels, Box, Problem, Sample, for_each_class
 from weathersyn.datasets.shapes import Shape, oriented_box, outlined
 from weathersyn.splits import SPLITS, Split
 
@@ -63,7 +63,8 @@ def _parse(data: bytes, file: str) -> Entry:
         raise LabelError(f"expected <annotation>, got <{root.tag}>", 1)
     boxes = list(map(_box, root.findall("object"), element_lines(data, b"object")))
     size = whole(root.findtext("size/width")), whole(root.findtext("size/height"))
-    return Entry(stem_of(file), file, boxes, *size, drawn_upright=b">Label Studio<" in data)
+    official = BenchmarkLabels("voc") if b"<database>The VOC20" in data else None
+    return Entry(stem_of(file), file, boxes, *size, drawn_upright=b">Label Studio<" in data, benchmark=official)
 
 
 def _box(element: Element, line: int | None) -> Box:

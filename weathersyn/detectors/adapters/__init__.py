@@ -14,6 +14,8 @@ from typing import Any
 from weathersyn.caching import path_sha256
 from weathersyn.detectors.adapters.base import Detector, Inference
 from weathersyn.detectors.environment import prepare
+from weathersyn.detectors.published import found_or_published
+from weathersyn.detectors.run_folder import is_unfinished
 from weathersyn.errors import WeathersynError
 from weathersyn.extras import require
 from weathersyn.hub import snapshot
@@ -36,6 +38,7 @@ class Model:
     history: Path | None = None
     has_layers: bool = False
     """Whether its feature maps can be read."""
+    is_function: bool = False
 
     def training(self) -> dict[str, list[float]] | None:
         """The curves of the run that the checkpoint lies in."""
@@ -56,7 +59,7 @@ def default_name(what: Any) -> str:
         return path.parents[1].name + ("" if path.name == "best.pt" else f"-{path.name.removesuffix('.pt')}")
     if function := _FUNCTION.fullmatch(str(what)):
         return function[2]
-    return path.stem if path.is_file() else path.name.removeprefix("torchvision:")
+    return path.stem if path.is_file() or path.suffix == ".pt" else path.name.removeprefix("torchvision:")
 
 
 def resolve(name: str, what: Any, inference: Inference) -> Model:
@@ -65,7 +68,15 @@ def resolve(name: str, what: Any, inference: Inference) -> Model:
         settings = [inference.imgsz, inference.device, inference.full_precision]
         known = None if identity is None else [adapter, identity, settings, versions]
         source = str(what) if isinstance(what, str | PathLike) else default_name(what)
-        return Model(name, source, partial(_open, adapter, *arguments, inference), known, history, adapter in _IN_TORCH)
+        return Model(
+            name,
+            source,
+            partial(_open, adapter, *arguments, inference),
+            known,
+            history,
+            adapter in _IN_TORCH,
+            adapter == "functions",
+        )
 
     if not isinstance(what, str | PathLike):
         if any(kind.__module__.startswith("torchvision.models.detection") for kind in type(what).__mro__):
@@ -76,11 +87,12 @@ def resolve(name: str, what: Any, inference: Inference) -> Model:
     text = str(what)
     if (sized := _WITH_SIZE.fullmatch(text)) and not Path(text).exists():
         text, inference = sized[1], replace(inference, imgsz=int(sized[2]))
-    path = Path(text).expanduser()
+    path = found_or_published(Path(text).expanduser())
     path = path / "weights/best.pt" if (path / "weights").is_dir() else path
     if function := _FUNCTION.fullmatch(text):
         loaded = import_module(f"{__name__}.functions").load_function(Path(function[1]).expanduser(), function[2])
-        return model("functions", [loaded], _function_identity(loaded))
+        own = _function_identity(loaded)
+        return model("functions", [loaded], own and [*own, str(Path(function[1]).expanduser().resolve()), function[2]])
     if text.startswith("torchvision:"):
         _, architecture, *file = text.split(":", 2)
         weights = Path(file[0]).expanduser() if file else None
@@ -112,8 +124,9 @@ def resolve(name: str, what: Any, inference: Inference) -> Model:
 
 def _function_identity(function: Any) -> list[str] | None:
     """The key promises that it has not changed. Where it is defined tells it from others with that key."""
-    key, code = getattr(function, "cache_key", None), getattr(function, "__code__", None)
-    place = f"{code.co_filename}:{code.co_firstlineno}" if code else type(function).__qualname__
+    key, inner = getattr(function, "cache_key", None), getattr(function, "func", function)  # of a partial
+    code = getattr(inner, "__code__", None) or getattr(type(inner).__call__, "__code__", None)
+    place = f"{Path(code.co_filename).resolve()}:{code.co_firstlineno}" if code else type(inner).__qualname__
     return None if key is None else [str(key), place]
 
 
@@ -123,7 +136,7 @@ def _is_local(text: str) -> bool:
 
 
 def _refuse_unfinished(run: Path | None, given: Path) -> None:
-    if run and given.is_dir() and (run / "resume.pt").exists():
+    if run and given.is_dir() and is_unfinished(run):
         raise WeathersynError(
             f"{given} is unfinished. Run its training again, or name its weights/best.pt to score it as it is"
         )

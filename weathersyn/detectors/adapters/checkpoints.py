@@ -13,7 +13,7 @@ from weathersyn.detectors.checkpoints import is_detr, load_model, seen_by
 from weathersyn.detectors.choosing import checked
 from weathersyn.detectors.configuring import check_imgsz
 from weathersyn.detectors.environment import quiet_ultralytics
-from weathersyn.detectors.precision import run_in
+from weathersyn.detectors.precision import fast_layout, run_in
 
 # On a CPU, a batch is fastest while its feature maps stay in the cache.
 _PIXELS_A_BATCH = {"cpu": 1 << 20, "cuda": 1 << 23}
@@ -29,7 +29,7 @@ class _Checkpoint(TorchDetector):
         self.classes = list(model.names.values())
         self.batch_size = max(1, _PIXELS_A_BATCH.get(self.device.type, 0) // self._size**2)
         self.known = {"size_mb": (path.stat().st_size - len(model.record.get("scenes", ""))) / 1e6, **seen_by(model)}
-        model.fuse(verbose=False).to(memory_format=torch.channels_last)
+        model.fuse(verbose=False).to(memory_format=fast_layout(self.device))
         # Fog leaves a few grey levels of contrast, and rounding them in the first layers is most of bf16's error.
         run_in(model, self.dtype, self.device, exact_layers=3)
 

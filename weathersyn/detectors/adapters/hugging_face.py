@@ -26,7 +26,8 @@ class _HuggingFace(TorchDetector):
         except (OSError, ValueError) as error:
             cause = str(error).partition("\n")[0]
             raise WeathersynError(f"{name}: not an object detector that transformers can load: {cause}") from None
-        super().__init__(model, inference)
+        # transformers 5 keeps a checkpoint's 16 bits, and the FLOP counter trips over queries that want gradients.
+        super().__init__(model.float().requires_grad_(False), inference)
         self.classes = [model.config.id2label.get(id, str(id)) for id in range(max(model.config.id2label) + 1)]
         own = {key: value for key, value in dict(self._processor.size).items() if value}
         self._size = dict.fromkeys(own, inference.imgsz) if inference.imgsz else own

@@ -9,7 +9,7 @@ from torch.utils.flop_counter import FlopCounterMode
 from weathersyn.datasets.images import Pixels
 from weathersyn.detectors.adapters.base import Detector, FeatureMap, Inference, Rows
 from weathersyn.detectors.adapters.layers import Layers, find_layer, recording, spatial_layers
-from weathersyn.detectors.precision import fast_dtype, widened
+from weathersyn.detectors.precision import fast_dtype, fast_layout, widened
 from weathersyn.errors import WeathersynError
 
 
@@ -42,7 +42,7 @@ class TorchDetector(Detector):
             return run
 
         for part in parts if self.dtype != torch.float32 else ():
-            part.to(memory_format=torch.channels_last).forward = narrowed(part.forward)
+            part.to(memory_format=fast_layout(self.device)).forward = narrowed(part.forward)
 
     def default_layers(self, layers: Layers) -> list[str]:
         """Those of the `layers` that EigenCAM reads unless it is told otherwise."""

@@ -10,6 +10,7 @@ from ultralytics.utils.nms import non_max_suppression
 
 from weathersyn.datasets.images import Pixels
 from weathersyn.detectors.adapters.base import LEAST_SCORE, NMS_IOU, PADDING_GREY, Placement, Rows
+from weathersyn.detectors.precision import fast_layout
 
 
 def place(
@@ -33,7 +34,8 @@ def to_input(images: list[Pixels], at: Placement, device: torch.device, count: i
     batch = np.full((max(len(images), count), at.canvas[1], at.canvas[0], 3), PADDING_GREY, np.uint8)
     for canvas, image in zip(batch, images, strict=False):
         canvas[y : y + height, x : x + width] = cv2.resize(image, at.size, interpolation=cv2.INTER_LINEAR)
-    return torch.from_numpy(batch).to(device).permute(0, 3, 1, 2).float().div_(255)
+    pixels = torch.from_numpy(batch).to(device).permute(0, 3, 1, 2)
+    return pixels.contiguous(memory_format=fast_layout(device)).float().div_(255)
 
 
 def to_rows(output: Any, at: Placement, *, is_detr: bool, has_nms: bool) -> list[Rows]:

@@ -48,6 +48,7 @@ class CompactBilinear(nn.Module):
         super().__init__()
         self.sketch = TensorSketch(channels)
         self.project = Conv(channels, channels, 1, act=False)
+        nn.init.constant_(self.project.bn.weight, 0.01)  # or it would start as noise as strong as the maps
 
     def forward(self, a: Tensor, b: Tensor) -> Tensor:
         with autocast_off(a):

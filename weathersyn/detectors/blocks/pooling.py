@@ -20,8 +20,8 @@ def channels_last(x: Tensor) -> Tensor:
 
 
 def channels_second(x: Tensor) -> Tensor:
-    """A view of (N, H, W, C) as (N, C, H, W)."""
-    return x.permute(0, 3, 1, 2)
+    """A view of (N, H, W, C) as (N, C, H, W). On MPS a copy, since some kernels there misread that layout."""
+    return x.permute(0, 3, 1, 2).contiguous() if x.is_mps else x.permute(0, 3, 1, 2)
 
 
 def mean_over(x: Tensor, *axes: int) -> Tensor:
