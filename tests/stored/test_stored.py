@@ -4,6 +4,7 @@ import csv
 import json
 import re
 import shutil
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -102,6 +103,21 @@ def test_the_checkpoint_gives_the_same_outputs(stored, expected, location):
         outputs = model((torch.arange(3 * 32 * 32) * 37 % 256 / 255).reshape(1, 3, 32, 32))[0][0]
     np.testing.assert_allclose(outputs[:4], expected["outputs"][:4], atol=1e-3)  # pixels
     np.testing.assert_allclose(outputs[4:], expected["outputs"][4:], rtol=1e-3)  # scores, all near zero
+
+
+def test_plain_ultralytics_unpickles_the_checkpoint(stored, expected):
+    """It finds `Network` and the blocks by their modules' paths, so those cannot move."""
+    from ultralytics import YOLO
+
+    model = YOLO(stored / "run/weights/best.pt")
+    assert type(model.model).__module__ == "weathersyn.detectors.network"
+    assert model.predict(np.zeros((32, 32, 3), np.uint8), imgsz=32)[0].names == dict(enumerate(expected["classes"]))
+
+
+def test_every_class_that_a_released_checkpoint_names_is_where_it_was():
+    for path in (Path(__file__).parent / "pickled_classes.txt").read_text().split():
+        module, _, name = path.rpartition(".")
+        assert issubclass(getattr(import_module(module), name), torch.nn.Module)
 
 
 def test_the_run_is_scored_with_what_it_saw_in_training(stored):
