@@ -70,6 +70,7 @@ def test_a_containers_or_a_jobs_limit_counts(tmp_path, monkeypatch, own, folder,
 def test_the_cache_takes_what_was_estimated(dataset, monkeypatch, stretch):
     data, settings = load_training_data(dataset), get_cfg(overrides={"imgsz": 640, "cache": True, "augmentations": []})
     monkeypatch.setattr("joblib.cpu_count", lambda **_: 1)
+    loader.Images(data, "train", settings, batch=2, stride=32, stretch=stretch)  # whose imports must not count
     tracemalloc.start()  # which sees the decoded images, and not torch's buffer
     sets = [loader.Images(data, split, settings, batch=2, stride=32, stretch=stretch) for split in ("train", "val")]
     beside = tracemalloc.get_traced_memory()[1]

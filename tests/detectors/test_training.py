@@ -18,6 +18,7 @@ from tests.helpers import hashes, json_lines, manifest, put, recipe_of
 from weathersyn import WeathersynError, load_model
 from weathersyn.detectors.layouts import LAYOUTS
 from weathersyn.detectors.presets import PRESETS
+from weathersyn.detectors.trainer import Trainer
 from weathersyn.effects import WhiteFog
 
 COMMAND = [sys.executable, "-m", "weathersyn"]
@@ -275,6 +276,23 @@ def test_under_a_time_limit_the_weather_goes_by_the_clock(train_briefly, tmp_pat
     weather = recipe_of(f"schedule={{share: 1, start: {start}}}")
     run = train_briefly(tmp_path / "run", weather=weather, epochs=10_000, time=seconds / 3600, workers=0)
     assert (bool(drawn), weathersyn.load_model(run.best).record["effects"]) == (True, "white_fog")
+
+
+def test_a_run_that_resumes_under_a_time_limit_plans_the_epochs_of_its_whole_time(train_briefly, tmp_path, monkeypatch):
+    save, planned = Trainer.save_model, []
+
+    def interrupted(trainer):
+        save(trainer)
+        planned.append(trainer.epochs)
+        if trainer.epoch in (9, 11):
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(Trainer, "save_model", interrupted)
+    monkeypatch.setattr("weathersyn.detectors.saving._MAX_SHARE_OF_TIME", math.inf)
+    for _ in range(2):
+        with pytest.raises(KeyboardInterrupt):
+            train_briefly(tmp_path / "run", time=1, epochs=10_000, workers=0)
+    assert planned[-1] > planned[9] / 3
 
 
 def test_weather_that_never_came_is_not_recorded(train_briefly, tmp_path, monkeypatch):

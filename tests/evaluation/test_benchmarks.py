@@ -122,6 +122,13 @@ def test_voc(tmp_path, changes):
     assert (found["map"], found["map07"]) == pytest.approx(scripts.voc(objects, detections.values()))
 
 
+def test_labels_that_the_recipe_changed_are_not_scored_under_vocs_name(tmp_path):
+    text = voc_xml([("pedestrian", 0, 0, 20, 50), ("car", 30, 0, 90, 60)])
+    put(tmp_path / "source/a.xml", text.replace("<size>", "<source><database>The VOC2007</database></source><size>"))
+    put(tmp_path / "source/a.jpg", picture(0))
+    assert scored(tmp_path / "source", {"a": [(0, 0, 20, 50, 0.7)]}, tmp_path, ["classes=[pedestrian]"])["voc"] == {}
+
+
 @pytest.mark.parametrize(("flag", "expected"), [("difficult", 0.5), ("ignore", 1)])
 def test_a_difficult_box_forgives_only_a_match_and_a_region_whatever_lies_in_it(tmp_path, flag, expected):
     text = voc_xml([("pedestrian", 0, 0, 20, 50), ("pedestrian", 30, 0, 90, 60)])
@@ -143,6 +150,21 @@ def test_another_dataset_gets_a_benchmarks_name_only_when_asked(dataset, results
     assert "not its published figures" in notes
     with pytest.raises(WeathersynError, match="Did you mean 'caltech'"):
         clear(benchmarks=["caltec"])
+
+
+def test_riders_count_neither_way_also_when_only_pedestrians_are_scored(tmp_path):
+    for index in range(4):
+        put(tmp_path / f"source/{index}.xml", voc_xml([("pedestrian", 0, 0, 25, 60), ("rider", 50, 0, 75, 60)]))
+        put(tmp_path / f"source/{index}.jpg", picture(index))
+    built = build(recipe_of("conditions={clear: []}", "split={test: 1}"), tmp_path / "source", out=tmp_path / "built")
+    truth = json.loads((built.out / "annotations/test.json").read_bytes())
+    found = [one | {"category_id": 1, "score": 0.5 + one["bbox"][0] / 200} for one in truth["annotations"]]
+    file = put(tmp_path / "found.json", [one | {"segmentation": []} for one in found])
+    for classes in [], ["pedestrian"]:
+        results = evaluate(built.out, predictions=file, classes=classes, benchmarks="ecp", resamples=1)
+        assert results["models"]["found"]["conditions"]["clear"]["miss_rate"]["ecp_all"] < 1e-6
+    with pytest.raises(WeathersynError, match="none of the scored classes is of people"):
+        evaluate(built.out, predictions=file, classes=["rider"], benchmarks="caltech")
 
 
 def filled(source, names, size):

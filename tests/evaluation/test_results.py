@@ -77,6 +77,9 @@ def test_the_threshold_comes_from_val_and_never_from_test(dataset, results_file)
         ({"bbox": lambda box: [value * 0.4 for value in box]}, r"about 0\.[34]\d times"),
         ({"bbox": lambda b: [b[0] * 416 / 96, b[1] * 416 / 64, b[2] * 416 / 96, b[3] * 416 / 64]}, "stretched"),
         ({"bbox": lambda b: [b[0] * 4, b[1] * 4 + 64, b[2] * 4, b[3] * 4]}, "letterboxed"),
+        ({"bbox": lambda b: [b[0] * 512 / 96, b[1] * 288 / 64, b[2] * 512 / 96, b[3] * 288 / 64]}, r"about \d+x288"),
+        ({"bbox": lambda b: [b[0] - b[2] / 2, b[1] - b[3] / 2, b[2], b[3]]}, "top left corners"),
+        ({"bbox": lambda b: [b[0] / 0.96, b[1] / 0.64, b[2] / 0.96, b[3] / 0.64]}, "percentages"),
         ({"bbox": lambda b: [b[0] + 5000, *b[1:]]}, "outside the images"),
         ({"bbox": lambda box: box[:3]}, "not a COCO results file"),
     ],
@@ -84,6 +87,25 @@ def test_the_threshold_comes_from_val_and_never_from_test(dataset, results_file)
 def test_a_results_file_that_would_score_a_silent_zero_is_refused(dataset, results_file, changes, message):
     with pytest.raises(WeathersynError, match=message):
         evaluate(dataset, predictions=results_file(**changes))
+
+
+def test_corners_in_one_condition_alone_are_refused(dataset, results_file):
+    right = results_file("right", keep=lambda image, _: image["condition"] != "fog")
+    wrong = results_file(
+        keep=lambda image, _: image["condition"] == "fog", bbox=lambda b: [b[0], b[1], b[0] + b[2], b[1] + b[3]]
+    )
+    joined = put(wrong, json.loads(right.read_text()) + json.loads(wrong.read_text()))
+    with pytest.raises(WeathersynError, match="in fog, but the boxes look like corners"):
+        evaluate(dataset, predictions=joined)
+
+
+def test_a_folder_of_text_files_is_read_in_the_order_of_its_own_classes(dataset, tmp_path):
+    for file in (dataset / "labels/test").glob("*/*.txt"):
+        rows = [f"{1 - int(row[0])}{row[1:]} 0.9\n" for row in file.read_text().splitlines()]
+        put(tmp_path / "found" / file.name, "".join(rows))
+    put(tmp_path / "found/classes.txt", "car\nperson\n")
+    scores = evaluate(dataset, predictions=tmp_path / "found", resamples=1)["models"]["found"]["conditions"]
+    assert scores["clear"]["map50"] == 1
 
 
 def test_results_for_another_build_are_refused(dataset, results_file, tmp_path):

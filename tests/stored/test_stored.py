@@ -110,7 +110,7 @@ def test_plain_ultralytics_unpickles_the_checkpoint(stored, expected):
     from ultralytics import YOLO
 
     model = YOLO(stored / "run/weights/best.pt")
-    assert type(model.model).__module__ == "weathersyn.detectors.network"
+    assert (type(model.model).__name__ == "Network") == ("weathersyn" in model.model.yaml)
     assert model.predict(np.zeros((32, 32, 3), np.uint8), imgsz=32)[0].names == dict(enumerate(expected["classes"]))
 
 

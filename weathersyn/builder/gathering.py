@@ -1,5 +1,6 @@
 """Reading a recipe's sources into one dataset, with one set of classes."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -65,7 +66,7 @@ def gather(recipe: Recipe, main: Source | None, check_classes: bool = True) -> G
     joined.dataset.locations += recipe.depth.folders if recipe.depth_conditions else []
     joined.dataset.watched += joined.dataset.locations
     for origin, part in parts.items():
-        had = list(part.classes)
+        had, counted = list(part.classes), _counted_by_voc(part)
         is_matched = map_classes(part, classes, recipe.ignore) or _is_background(recipe, origin)
         if not is_matched and (recipe.classes or (origin.is_real and had)):
             raise WeathersynError(
@@ -73,6 +74,9 @@ def gather(recipe: Recipe, main: Source | None, check_classes: bool = True) -> G
                 f"{', '.join(had) or 'no classes'}; map them under 'classes', as in --set 'classes={{new: [old]}}'"
             )
         ignore_boxes(part, recipe.ignore_where)
+        if _counted_by_voc(part) != counted:  # a score on other labels is not VOC's
+            for sample in part.samples:
+                sample.benchmark = None if _is_from_voc(sample) else sample.benchmark
         drop_repeats(part)
         if wanted:
             reason = f"holds no {' or '.join(sorted(wanted))}"
@@ -87,6 +91,17 @@ def gather(recipe: Recipe, main: Source | None, check_classes: bool = True) -> G
         surplus = set(sorted(names, key=lambda name: derive_seed(recipe.seed, "max_images", name))[limit:])
         keep_images(joined.dataset, lambda sample: sample.name not in surplus, f"is beyond max_images of {limit}")
     return joined
+
+
+def _is_from_voc(sample: Sample) -> bool:
+    return sample.benchmark is not None and sample.benchmark.name == "voc"
+
+
+def _counted_by_voc(part: Dataset) -> list[int]:
+    """The number of boxes that count in each class, whatever its name."""
+    boxes = (box for sample in part.samples if _is_from_voc(sample) for box in sample.boxes)
+    counted = Counter(box.label for box in boxes if not (box.ignore or (box.attributes or {}).get("difficult")))
+    return sorted(counted.values())
 
 
 def _read_all(recipe: Recipe, main: Source | None) -> Iterator[tuple[Origin, Dataset]]:

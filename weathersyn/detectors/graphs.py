@@ -44,8 +44,8 @@ class Graphed:
         statistics, gradients = [buffer.clone() for buffer in buffers], [weight.grad for weight in weights]
         # In another order than the captured ones, so that values which were frozen into the graph show.
         others = [tensor.detach().flip(0).requires_grad_(tensor.requires_grad) for tensor in inputs]
+        expected = _step(self._function, others, weights)  # whose faults, such as too large a batch, are no graph's
         try:
-            expected = _step(self._function, others, weights)
             capture = _capture(self._function, self._model, inputs)
             if capture and not all(map(_agree, _step(capture, others, weights), expected)):
                 raise RuntimeError("a step through them gives other numbers than a plain one")
@@ -82,7 +82,8 @@ def _capture(function: Callable[..., Any], model: nn.Module, inputs: tuple[Tenso
     capture = _Capture(function, model, inputs)
     # A graph keeps its memory to itself. Work that needs so much is not held up by launches anyway.
     has_room = torch.cuda.max_memory_reserved() < _MAX_SHARE_OF_MEMORY * torch.cuda.mem_get_info()[1]
-    return capture.record() if has_room else None
+    with torch.cuda.stream(torch.cuda.current_stream()):  # a capture that fails leaves its own stream current
+        return capture.record() if has_room else None
 
 
 class _Capture:

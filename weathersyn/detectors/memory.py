@@ -16,9 +16,14 @@ _VERSIONS = {"": ("memory.max", "anon"), "memory": ("memory.limit_in_bytes", "to
 def available_memory() -> int:
     """In bytes."""
     left = [psutil.virtual_memory().available, *_left_in_control_groups()]
-    if (megabytes := os.environ.get("SLURM_MEM_PER_NODE", "")).isdecimal() and int(megabytes):
-        left.append((int(megabytes) << 20) - psutil.Process().memory_info().rss)  # some clusters only poll, and kill
+    if megabytes := _slurm("MEM_PER_NODE") or _slurm("MEM_PER_CPU") * _slurm("CPUS_ON_NODE"):
+        left.append((megabytes << 20) - psutil.Process().memory_info().rss)  # some clusters only poll, and kill
     return int(min(left))
+
+
+def _slurm(setting: str) -> int:
+    text = os.environ.get(f"SLURM_{setting}", "")
+    return int(text) if text.isdecimal() else 0
 
 
 def _left_in_control_groups() -> Iterator[int]:

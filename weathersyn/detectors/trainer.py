@@ -182,6 +182,8 @@ class Trainer(DetectionTrainer):
 
     def on_train_epoch_end(self) -> None:
         self._bar.close()
+        # Ultralytics plans the epochs by the time for each since `start_epoch`, and our clock has run since the first.
+        self.start_epoch = 0
 
     @override
     def _handle_nan_recovery(self, epoch: int) -> bool:

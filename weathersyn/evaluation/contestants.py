@@ -25,6 +25,8 @@ from weathersyn.scoring.tables import Detections, Ints, Truth
 from weathersyn.seeds import derive_seed
 
 MAX_VAL_IMAGES = 300
+_LEAST_JUDGED_ALONE = 10
+"""Boxes. Among hundreds of readings, one would fit fewer by chance."""
 _SHOWN = ("parameters", "gflops", "size_mb", "fps", "device", "imgsz", "confidence_cut")
 
 
@@ -110,7 +112,7 @@ class Bench:
         detections = self.detect(model, predictor, self._test_images)
         if model.is_function:
             expected = f"{model.name}: expected x0, y0, x1, y1 in the pixels of the image that it is given"
-            check_coordinates(detections, self.truth, self._sizes, expected)
+            self._check_coordinates(detections, expected)
         threshold = None
         if self.val:
             on_val, names = predictor.detect(self._val_images)
@@ -143,12 +145,21 @@ class Bench:
         else:
             names = [own[id] for id in ids]
             self.classes.require(name, self.test.classes, self._needed)  # a class map applies to these names too
-        check_coordinates(detections, self.truth, self._sizes, f"{path}: {EXPECTED_BOXES}")
+        self._check_coordinates(detections, f"{path}: {EXPECTED_BOXES}")
         threshold = None
         if on_val and len(on_val[0]):
             threshold = self._threshold(on_val[0], names, np.unique(on_val[0].image))
         facts = dict.fromkeys(_SHOWN) | {"source": str(path), "training": None}
         return Contestant(name, self._relabelled(detections, names), threshold, None, facts)
+
+    def _check_coordinates(self, detections: Detections, expected: str) -> None:
+        """Each condition too, since a file may join several runs, and one wrong part would read as a collapse."""
+        check_coordinates(detections, self.truth, self._sizes, expected)
+        for name, condition in self.test.conditions.items():
+            found = detections[np.isin(detections.image, condition.images)]
+            truth = self.truth[np.isin(self.truth.image, condition.images)]
+            if len(self.test.conditions) > 1 and len(truth) >= _LEAST_JUDGED_ALONE:
+                check_coordinates(found, truth, self._sizes, f"{expected} in {name}")
 
     def _check_named(self, model: str, names: list[str]) -> None:
         """A function that names classes which we do not know, and never one that we need, has other names for them."""

@@ -56,12 +56,12 @@ def evaluate(
     if resamples < 1:
         raise WeathersynError(f"resamples: expected 1 or more, got {resamples}")
     benchmarks = [benchmarks] if isinstance(benchmarks, str) else benchmarks
-    check_benchmarks(benchmarks)
     given = named([(models, False), (predictions, True)])
     if not given:
         raise WeathersynError("nothing to score: give --model or --predictions")
     test = open_test_split(dataset, out, kind="results")
     bench = Bench(test, load_split(test.root, "val"), ScoredClasses(test.classes, class_map, classes), allow_leaks)
+    check_benchmarks(benchmarks, bench.classes.names)
 
     inference = Inference(imgsz, device, full_precision, tuple(test.classes))
     with ExitStack() as caches:

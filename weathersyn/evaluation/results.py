@@ -45,7 +45,15 @@ def compile_results(
         found, truth = within(contestant.detections, test.conditions[name].images), truths[name]
         return (
             score_condition(found, truth, bench.classes.names, weights[name], contestant.confidence, shared or None),
-            score_benchmarks(found, truth, pictures[name], bench.classes, weights[name], benchmarks),
+            score_benchmarks(
+                found,
+                within(test.truth, test.conditions[name].images),
+                pictures[name],
+                bench.classes,
+                weights[name],
+                benchmarks,
+                shared,
+            ),
         )
 
     jobs = [(contestant, name) for contestant in contestants for name in truths]
@@ -90,6 +98,8 @@ def compile_results(
         threshold = {"threshold": one.confidence, "threshold_from": "default" if one.threshold is None else "val"}
         models[one.name] = {"conditions": conditions, "means": means, **threshold, **one.facts}
         notes += _notes_on_model(bench, one, truths)
+        if len(one.detections) and all(own["map50"] < 0.01 for own in conditions.values()):
+            notes.append(f"Almost no detection of {one.name} hits a box. Check its coordinates and its class ids.")
 
     comparisons = [
         {

@@ -14,7 +14,7 @@ from weathersyn.scoring.classes import ScoredClasses
 from weathersyn.scoring.condition import Scores
 from weathersyn.scoring.miss_rate import PROTOCOLS, Rate, miss_rates
 from weathersyn.scoring.splits import Picture
-from weathersyn.scoring.tables import Detections, Floats, Truth
+from weathersyn.scoring.tables import Detections, Flags, Floats, Truth
 from weathersyn.scoring.voc import voc_precision
 
 BENCHMARKS = (*PROTOCOLS, "voc")
@@ -28,10 +28,12 @@ _OTHER_PEOPLE = re.compile(r"rider|cyclist", re.I)
 _ANY_DATASET = PROTOCOLS["ecp"]._replace(subsets={"": PROTOCOLS["ecp"].subsets["all"]}, clips=False)
 
 
-def check_benchmarks(names: Collection[str]) -> None:
+def check_benchmarks(names: Collection[str], classes: Sequence[str]) -> None:
     for name in names:
         if name not in BENCHMARKS:
             raise WeathersynError(unknown("benchmark", name, BENCHMARKS))
+        if name in PROTOCOLS and not pedestrian_classes(classes):
+            raise WeathersynError(f"{name} scores pedestrians, and none of the scored classes is of people")
 
 
 def is_people(name: str) -> bool:
@@ -65,12 +67,19 @@ def score_benchmarks(
     classes: ScoredClasses,
     weights: Weights,
     asked: Collection[str] = (),
+    averaged: Collection[int] | None = None,
 ) -> BenchmarkScores:
-    """By the rules of the images' own benchmark, and by those of the `asked` ones on the labels as they were built."""
+    """By the rules of the images' own benchmark, and by those of the `asked` ones on the labels as they were built.
+
+    `truth` is in the dataset's classes, and `detections` in the scored ones. An asked mean is over those `averaged`.
+    """
+    labels_scored = classes.of_dataset(classes.dataset_classes)[truth.label]
+    is_someone = np.array([is_people(name) or bool(_OTHER_PEOPLE.search(name)) for name in classes.dataset_classes])
+    is_someone, truth = is_someone[truth.label], replace(truth, label=labels_scored)
     sizes, own = np.array([(picture.width, picture.height) for picture in pictures], float), own_benchmark(pictures)
     official = [picture.benchmark_labels for picture in pictures if picture.benchmark_labels and own]
     scales = np.tile([labels.size for labels in official] / sizes, 2) if official else np.ones((len(sizes), 4))
-    people = _of_people(detections, truth, classes.names)
+    people = _of_people(detections, truth, is_someone, classes.names)
     scores = BenchmarkScores({}, {}, people and miss_rates(*people, sizes, _ANY_DATASET, weights)[""])
     for name, protocol in PROTOCOLS.items():
         rates = {}
@@ -83,6 +92,7 @@ def score_benchmarks(
         scores.miss_rates |= {f"{name}_{subset}": rate.average for subset, rate in rates.items()}
     if "voc" in (own, *asked):
         found = replace(detections, box=detections.box * scales[detections.image])
+        truth = truth[np.isin(truth.label, list(averaged)) if averaged and own != "voc" else truth.label >= 0]
         scores.voc = voc_precision(found, replace(truth, box=truth.box * scales[truth.image]), weights)
     return scores
 
@@ -91,13 +101,14 @@ def _as_one_class(detections: Detections) -> Detections:
     return replace(detections, label=np.zeros_like(detections.label))
 
 
-def _of_people(detections: Detections, truth: Truth, names: list[str]) -> tuple[Detections, Truth] | None:
-    """Riders and people of other classes count neither way."""
+def _of_people(
+    detections: Detections, truth: Truth, is_someone: Flags, names: list[str]
+) -> tuple[Detections, Truth] | None:
+    """Riders and people of other classes count neither way, also where their class is not scored."""
     counted = [names.index(name) for name in pedestrian_classes(names)]
     if not counted:
         return None
-    shielding = [label for label, name in enumerate(names) if is_people(name) or _OTHER_PEOPLE.search(name)]
-    own = truth[np.isin(truth.label, counted) | (np.isin(truth.label, shielding) & ~truth.ignore)]
+    own = truth[np.isin(truth.label, counted) | (is_someone & ~truth.ignore)]
     is_other = ~np.isin(own.label, counted)
     own = replace(own, ignore=own.ignore | is_other, is_individual=own.is_individual | is_other)
     return _as_one_class(detections[np.isin(detections.label, counted)]), own

@@ -16,6 +16,7 @@ class ScoredClasses:
 
     def __init__(self, dataset: Sequence[str], class_map: ClassMap = (), only: Sequence[str] = ()) -> None:
         """Each rule of `class_map` is `THEIRS=OURS`. Several names on a side, with commas, are scored as one class."""
+        self.dataset_classes = dataset
         self._scored_as = {fold(name): name for name in dataset}
         self._means: dict[str, str] = {}
         if isinstance(class_map, Mapping):

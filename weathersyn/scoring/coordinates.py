@@ -14,6 +14,8 @@ _LEAST_FITTING = 0.3
 """Of the most confident detections, at an IoU of 0.7, which chance hardly gives."""
 _SCALES = 1.03 ** np.arange(-70, 71)
 _INPUT_SIDES = range(128, 2049, 32)
+_INPUT_RATIOS = 1, 3 / 4, 3 / 5, 9 / 16, 1 / 2
+"""Height over width."""
 
 
 def check_boxes(detections: Detections, expected: str) -> None:
@@ -49,7 +51,8 @@ def check_coordinates(detections: Detections, truth: Truth, sizes: Floats, expec
             raise WeathersynError(f"{expected}, but the boxes {cause}")
     box, limits = detections.box, sizes[detections.image]
     passes_edge = (box[:, :2] + box[:, 2:] > 1.1 * limits).any(axis=1)
-    if len(box) >= 20 and (box[:, 2:] >= box[:, :2]).all() and passes_edge.mean() > 0.1 and not as_given:
+    could_be_corners = len(box) >= 20 and (box[:, 2:] >= box[:, :2]).all()
+    if could_be_corners and passes_edge.mean() > 0.1 and as_given < len(judged) / 3:
         raise WeathersynError(f"{expected}, but the boxes look like corners")
     if (box[:, :2] >= limits).any(axis=1).mean() > 0.3 and not as_given:
         raise WeathersynError(f"{expected}, but many boxes lie outside the images, as if those had another size")
@@ -60,11 +63,14 @@ def _readings(boxes: Floats, sizes: Floats) -> Iterator[tuple[str, Floats]]:
     starts, sides = boxes[:, :2], boxes[:, 2:]
     yield "look like corners", np.hstack([starts, np.abs(sides - starts)])
     yield "look like centres and sizes", np.hstack([starts - sides / 2, sides])
+    yield "look like top left corners given as centres", np.hstack([starts + sides / 2, sides])
+    yield "look like percentages", boxes * np.tile(sizes / 100, 2)
     yield "have x and y swapped", boxes[:, [1, 0, 3, 2]].copy()
     for side in _INPUT_SIDES:
         scale = sizes.max(axis=1, keepdims=True) / side
         yield f"fit images whose long side is about {side} px", boxes * scale
-        yield f"fit images that are stretched to about {side}x{side}", boxes * np.tile(sizes / side, 2)
+        for height in sorted({round(side * ratio / step) * step for ratio in _INPUT_RATIOS for step in (1, 32)}):
+            yield f"fit images that are stretched to about {side}x{height}", boxes * np.tile(sizes / (side, height), 2)
         for padded in side, np.ceil(sizes / scale / 32) * 32:
             bars = (padded - sizes / scale) / 2
             yield f"fit images that are letterboxed to about {side} px", np.hstack([starts - bars, sides]) * scale

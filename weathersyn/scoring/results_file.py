@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from weathersyn.datasets.formats.base import LabelError, read_label_file
 from weathersyn.datasets.formats.parsing import number, parse_json, rows_of, whole
+from weathersyn.datasets.formats.yolo_config import read_names_file
 from weathersyn.datasets.layout import is_image, list_files, stem_of
 from weathersyn.errors import WeathersynError
 from weathersyn.scoring.coordinates import check_boxes
@@ -16,6 +17,7 @@ from weathersyn.scoring.splits import Labelled, Picture
 from weathersyn.scoring.tables import Detections
 
 EXPECTED_BOXES = "expected bbox as [x, y, width, height] in the built images' pixels"
+_NAMES_FILES = "labels", "classes"
 
 
 class _Result(Struct, gc=False):
@@ -75,6 +77,8 @@ def read_results(path: Path, splits: list[Labelled]) -> Predictions:
     rows = _Rows(pictures, path)
     if path.is_dir():
         results, names = list(_text_results(path, pictures, rows)), dict(enumerate(splits[0].classes))
+        for file in (path / f"{stem}.txt" for stem in _NAMES_FILES):
+            names = read_names_file(file) if file.is_file() else names
     else:
         results, names = _json_results(path)
     images = np.array([rows[result.file_name or result.image_id] for result in results], np.int64)
@@ -109,9 +113,7 @@ def _json_results(path: Path) -> tuple[list[_Result], dict[int, str]]:
 
 def _text_results(folder: Path, pictures: list[Picture], rows: _Rows) -> Iterator[_Result]:
     """An image without detections has no file."""
-    files = [
-        name for name in list_files(folder) if name.endswith(".txt") and stem_of(name) not in ("classes", "labels")
-    ]
+    files = [name for name in list_files(folder) if name.endswith(".txt") and stem_of(name) not in _NAMES_FILES]
     if not files:
         raise WeathersynError(f"{folder}: expected a COCO results file, or a folder that save_txt=True wrote")
     if len(set(map(stem_of, files))) < len(files):
