@@ -39,7 +39,7 @@ def write_source(photos: Path, source: Path, count: int) -> None:
 
 
 def weather_with_imgaug(out: Path, path: Path) -> None:
-    from benchmarks.peers import PEERS
+    from tests.effects.peers import PEERS
 
     image = cv2.imread(str(path), cv2.IMREAD_COLOR_RGB)
     for name in ("clear", *BGVP):

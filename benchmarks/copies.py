@@ -8,10 +8,10 @@ import cv2
 import numpy as np
 
 from weathersyn import read_dataset
-from weathersyn.datasets.fingerprints import SIDE, thumbnail
+from weathersyn.datasets.duplicates.fingerprints import SIDE, thumbnail
+from weathersyn.datasets.duplicates.relations import components
+from weathersyn.datasets.duplicates.similarity import find_copies, stacked
 from weathersyn.datasets.images import fitted_size, load, shrink
-from weathersyn.datasets.relations import components
-from weathersyn.datasets.similarity import find_copies, stacked
 
 
 def cropped(grey):

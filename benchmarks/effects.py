@@ -8,7 +8,7 @@ from pathlib import Path
 
 import cv2
 
-from benchmarks.peers import PEERS, Image
+from tests.effects.peers import PEERS, Image
 from weathersyn.effects import EFFECTS
 
 SIZES = ((612, 408), (1920, 1024))

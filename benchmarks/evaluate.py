@@ -19,18 +19,18 @@ def main() -> None:
     checkpoint = options.run.resolve() / "weights/best.pt"
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
-        bench = Workbench(options.source, folder, CONDITIONS)
+        evaluator = Workbench(options.source, folder, CONDITIONS)
         stock = sum(
             run(
                 [*YOLO_CLI, "val", f"model={checkpoint}", f"data={config}", f"project={folder}"],
-                env=bench.stock_environment,
+                env=evaluator.stock_environment,
             ).seconds
-            for config in bench.dataset.glob("data_*.yaml")
+            for config in evaluator.dataset.glob("data_*.yaml")
         )
-        command = [*WEATHERSYN, "eval", bench.dataset, "--model", checkpoint, "--out", folder / "results"]
+        command = [*WEATHERSYN, "eval", evaluator.dataset, "--model", checkpoint, "--out", folder / "results"]
         fresh, cached = (run(command, env=OWN_ENVIRONMENT | {"WEATHERSYN_CACHE": temporary}).seconds for _ in range(2))
         fast, exact = (
-            weathersyn.evaluate(bench.dataset, {"model": checkpoint}, full_precision=full, cache=False)["models"][
+            weathersyn.evaluate(evaluator.dataset, {"model": checkpoint}, full_precision=full, cache=False)["models"][
                 "model"
             ]
             for full in (False, True)

@@ -18,15 +18,15 @@ from pytorch_grad_cam import EigenCAM  # noqa: E402
 from ultralytics import YOLO  # noqa: E402
 
 import weathersyn  # noqa: E402
-from weathersyn.detectors.adapters import Inference, resolve  # noqa: E402
-from weathersyn.detectors.adapters.yolo_io import to_input  # noqa: E402
 from weathersyn.detectors.checkpoints import checkpoint_path  # noqa: E402
-from weathersyn.explanation.eigencam import eigencam  # noqa: E402
-from weathersyn.explanation.heat import heat_size  # noqa: E402
-from weathersyn.explanation.lime import lime  # noqa: E402
-from weathersyn.explanation.scenes import pixels_of  # noqa: E402
-from weathersyn.explanation.subjects import Subject  # noqa: E402
-from weathersyn.explanation.superpixels import superpixels  # noqa: E402
+from weathersyn.detectors.inference.base import Inference  # noqa: E402
+from weathersyn.detectors.inference.models import resolve  # noqa: E402
+from weathersyn.detectors.inference.yolo_io import to_input  # noqa: E402
+from weathersyn.evaluation.explanation.eigencam import eigencam  # noqa: E402
+from weathersyn.evaluation.explanation.explained_model import ExplainedModel  # noqa: E402
+from weathersyn.evaluation.explanation.heat import heat_size  # noqa: E402
+from weathersyn.evaluation.explanation.lime import lime, superpixels  # noqa: E402
+from weathersyn.evaluation.explanation.scenes import pixels_of  # noqa: E402
 
 
 def best_times(jobs: list[Callable[[], object]], rounds: int) -> list[float]:
@@ -44,8 +44,8 @@ def print_row(job: str, peer: str, theirs: float, ours: float) -> None:
     print(f"| {job} | {peer} | {1000 * theirs:,.0f} | {1000 * ours:,.0f} | {theirs / ours:.2f} |", flush=True)
 
 
-def opened(checkpoint: Path, imgsz: int | None = None, full_precision: bool = False) -> Subject:
-    return Subject(resolve("model", checkpoint, Inference(imgsz, "cpu", full_precision)), None)
+def opened(checkpoint: Path, imgsz: int | None = None, full_precision: bool = False) -> ExplainedModel:
+    return ExplainedModel(resolve("model", checkpoint, Inference(imgsz, "cpu", full_precision)), None)
 
 
 def time_eigencam(checkpoint: Path, image: np.ndarray, imgsz: int, layer: str, rounds: int) -> None:

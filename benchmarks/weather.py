@@ -12,8 +12,8 @@ from typing import NamedTuple
 from unittest.mock import patch
 
 import weathersyn
-from weathersyn import markdown
-from weathersyn.datasets.formats.coco_writing import CocoWriter
+from weathersyn._utils import markdown
+from weathersyn.datasets.formats.coco import CocoWriter
 from weathersyn.datasets.images import file_sha256
 from weathersyn.detectors.environment import prepare
 
@@ -60,8 +60,8 @@ def build(task: Task, data: Path, half: str, work: Path) -> Path:
 def train_arms(dataset: Path, work: Path, arms: dict[str, str | None], **settings: int) -> None:
     """The epochs before the weather starts are the same in every arm, so they are trained once and copied."""
     prepare()
-    from weathersyn.detectors.trainer import Trainer
-    from weathersyn.detectors.weather import LiveWeather
+    from weathersyn.detectors.training.ultralytics.trainer import Trainer
+    from weathersyn.detectors.training.weather import LiveWeather
 
     live = {
         arm: LiveWeather.from_recipe(weathersyn.load_recipe(recipe), settings["epochs"], None, None)

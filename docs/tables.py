@@ -11,9 +11,9 @@ from pydantic.fields import FieldInfo
 
 from weathersyn import WeathersynError
 from weathersyn.effects import EFFECTS, Albumentations, Effect, Imgaug
+from weathersyn.effects.published.base import LARGEST_REFERENCE
 from weathersyn.effects.ranges import Colour, LogBetween, Within
-from weathersyn.effects.scaled import LARGEST_REFERENCE
-from weathersyn.sweeping.axis import Axis
+from weathersyn.evaluation.sweeping.axis import Axis
 
 DOCS = Path(__file__).parent
 GENERATED = re.compile(r"<!-- generated: (.+?) -->\n.*?<!-- end -->", re.DOTALL)

@@ -6,48 +6,48 @@ from typing import TYPE_CHECKING, Any
 from weathersyn.errors import WeathersynError
 
 if TYPE_CHECKING:
-    from weathersyn.builder.pipeline import build
+    from weathersyn.builder.build import build
     from weathersyn.builder.preview import preview
-    from weathersyn.builder.verification import verify
+    from weathersyn.builder.verify import verify
+    from weathersyn.cli.catalogue import catalogue
     from weathersyn.datasets.conversion import convert
+    from weathersyn.datasets.discovery.reading import read_dataset
     from weathersyn.datasets.inspection import inspect
-    from weathersyn.datasets.reading import read_dataset
     from weathersyn.demonstration.run import demo
     from weathersyn.detectors.checkpoints import load_model
     from weathersyn.detectors.export import export
-    from weathersyn.detectors.training import train
-    from weathersyn.evaluation.pipeline import evaluate
-    from weathersyn.evaluation.stored import load_results
-    from weathersyn.explanation.pipeline import explain
-    from weathersyn.fitting.pipeline import fit
-    from weathersyn.listing import catalogue
+    from weathersyn.detectors.training.train import train
+    from weathersyn.evaluation.evaluate import evaluate
+    from weathersyn.evaluation.explanation.explain import explain
+    from weathersyn.evaluation.results import load_results
+    from weathersyn.evaluation.sweeping.sweep import sweep
+    from weathersyn.fitting.fit import fit
     from weathersyn.recipe import Recipe, load_recipe
-    from weathersyn.sheets import contact_sheet
+    from weathersyn.reports.sheets import contact_sheet
     from weathersyn.study import run
-    from weathersyn.sweeping.pipeline import sweep
 
 # Loaded on first use, so that importing weathersyn costs neither numba nor torch.
 _HOMES = {
     "Recipe": "recipe",
-    "build": "builder.pipeline",
-    "catalogue": "listing",
-    "contact_sheet": "sheets",
+    "build": "builder.build",
+    "catalogue": "cli.catalogue",
+    "contact_sheet": "reports.sheets",
     "convert": "datasets.conversion",
     "demo": "demonstration.run",
-    "evaluate": "evaluation.pipeline",
-    "explain": "explanation.pipeline",
+    "evaluate": "evaluation.evaluate",
+    "explain": "evaluation.explanation.explain",
     "export": "detectors.export",
-    "fit": "fitting.pipeline",
+    "fit": "fitting.fit",
     "inspect": "datasets.inspection",
     "load_model": "detectors.checkpoints",
     "load_recipe": "recipe",
-    "load_results": "evaluation.stored",
+    "load_results": "evaluation.results",
     "preview": "builder.preview",
-    "read_dataset": "datasets.reading",
+    "read_dataset": "datasets.discovery.reading",
     "run": "study",
-    "sweep": "sweeping.pipeline",
-    "train": "detectors.training",
-    "verify": "builder.verification",
+    "sweep": "evaluation.sweeping.sweep",
+    "train": "detectors.training.train",
+    "verify": "builder.verify",
 }
 
 __all__ = [

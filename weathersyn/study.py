@@ -7,21 +7,21 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from weathersyn.builder.built import Built
-from weathersyn.builder.pipeline import build
-from weathersyn.datasets.reading import Location, check_outside_images
-from weathersyn.detectors.data import load_training_data
+from weathersyn._utils.output import check_resumable
+from weathersyn.builder.build import build
+from weathersyn.builder.summary import Built
+from weathersyn.datasets.discovery.reading import Location, check_outside_images
 from weathersyn.detectors.environment import prepare
 from weathersyn.detectors.layouts import LAYOUTS
 from weathersyn.detectors.run_folder import RUN_FILE
+from weathersyn.detectors.training.data import load_training_data
 from weathersyn.errors import WeathersynError, unknown
-from weathersyn.evaluation.pipeline import evaluate
-from weathersyn.output import check_resumable
+from weathersyn.evaluation.evaluate import evaluate
 from weathersyn.recipe.loading import RecipeLike, load_recipe
 from weathersyn.recipe.schema import Recipe
-from weathersyn.recipe.study import Entrant
+from weathersyn.recipe.study import StudyModel
 from weathersyn.scoring.classes import ScoredClasses
-from weathersyn.scoring.splits import load_split
+from weathersyn.scoring.ground_truth import load_split
 
 _MARKER = "study.json"
 
@@ -51,16 +51,14 @@ def run(
     `overwrite` discards what was edited in the dataset of an earlier study.
     """
     recipe, out = load_recipe(recipe), Path(out).expanduser()
-    entrants = _entrants(recipe, only)
+    models = _chosen_models(recipe, only)
     marker, dataset = out / _MARKER, out / "dataset"
     check_resumable(marker, "study")
     if source is not None and out.resolve().is_relative_to(Path(source).expanduser().resolve()):
         raise WeathersynError(f"{out} lies in the source {source}, which is never written to; choose another")
     check_outside_images(out)
     trainings = {
-        name: _training(name, entrant, out, list(recipe.models), device)
-        for name, entrant in entrants.items()
-        if entrant.model
+        name: _training(name, model, out, list(recipe.models), device) for name, model in models.items() if model.model
     }
     for name, arguments in trainings.items():  # a mistake in the last model should not wait for the first to train
         _check(name, arguments, earlier=list(trainings)[: list(trainings).index(name)])
@@ -69,7 +67,7 @@ def run(
         if progress:
             print(f"\n== {text}", file=sys.stderr, flush=True)
 
-    def score(chosen: dict[str, Entrant], **settings: Any) -> dict[str, Any]:
+    def score(chosen: dict[str, StudyModel], **settings: Any) -> dict[str, Any]:
         return evaluate(
             dataset,
             {name: one.trained or out / "runs" / name for name, one in chosen.items() if not one.predictions},
@@ -100,16 +98,16 @@ def run(
         progress=progress,
         check=check_dataset,
     )
-    if trainings and (ready := {name: one for name, one in entrants.items() if not one.model}):
+    if trainings and (ready := {name: one for name, one in models.items() if not one.model}):
         say("predicting with the models that need no training")  # first, so that their mistakes do not wait either
         score(ready, resamples=1)
     for name, arguments in trainings.items():
         say(f"training {name}")
-        from weathersyn.detectors.training import train
+        from weathersyn.detectors.training.train import train
 
         train(dataset, **arguments, progress=progress)
     say("evaluating")
-    return Study(out, built if built.written else None, score(entrants, out=out / "results"))
+    return Study(out, built if built.written else None, score(models, out=out / "results"))
 
 
 def _keep_runs_valid(out: Path, dataset: Path) -> None:
@@ -123,7 +121,7 @@ def _keep_runs_valid(out: Path, dataset: Path) -> None:
             )
 
 
-def _entrants(recipe: Recipe, only: Sequence[str]) -> dict[str, Entrant]:
+def _chosen_models(recipe: Recipe, only: Sequence[str]) -> dict[str, StudyModel]:
     if not recipe.models:
         raise WeathersynError("the recipe names no models; add them, as in --set 'models={yolov8n: yolov8n}'")
     for name in only:
@@ -132,22 +130,22 @@ def _entrants(recipe: Recipe, only: Sequence[str]) -> dict[str, Entrant]:
     return {name: one.over(recipe.training) for name, one in recipe.models.items() if not only or name in only}
 
 
-def _training(name: str, entrant: Entrant, out: Path, names: list[str], device: str | None) -> dict[str, Any]:
-    rows = LAYOUTS[entrant.model].ablations if entrant.model in LAYOUTS else {}
-    if entrant.ablation is not None and entrant.ablation not in rows:
-        raise WeathersynError(f"models.{name}: {unknown(f'ablation of {entrant.model}', entrant.ablation, rows)}")
-    return entrant.model_dump(include={"model", "preset", "weather", "weather_share", "weather_start"}) | {
+def _training(name: str, model: StudyModel, out: Path, names: list[str], device: str | None) -> dict[str, Any]:
+    rows = LAYOUTS[model.model].ablations if model.model in LAYOUTS else {}
+    if model.ablation is not None and model.ablation not in rows:
+        raise WeathersynError(f"models.{name}: {unknown(f'ablation of {model.model}', model.ablation, rows)}")
+    return model.model_dump(include={"model", "preset", "weather", "weather_share", "weather_start"}) | {
         "out": out / "runs" / name,
-        "weights": out / "runs" / entrant.weights if entrant.weights in names else entrant.weights,
-        "options": {**rows.get(entrant.ablation or "", {}), **entrant.options},
-        "settings": entrant.settings | ({} if device is None else {"device": device}),
+        "weights": out / "runs" / model.weights if model.weights in names else model.weights,
+        "options": {**rows.get(model.ablation or "", {}), **model.options},
+        "settings": model.settings | ({} if device is None else {"device": device}),
     }
 
 
 def _check(name: str, arguments: dict[str, Any], earlier: list[str]) -> None:
     prepare()
-    from weathersyn.detectors.choosing import choose
-    from weathersyn.detectors.configuring import checked_settings
+    from weathersyn.detectors.selection import choose
+    from weathersyn.detectors.training.ultralytics.settings import checked_settings
 
     weights = arguments["weights"]
     try:

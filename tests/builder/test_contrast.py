@@ -5,7 +5,7 @@ import pytest
 
 from tests.helpers import coco_json, manifest, picture, put, street
 from weathersyn import build
-from weathersyn.datasets.reading import read_dataset
+from weathersyn.datasets.discovery.reading import read_dataset
 from weathersyn.effects import Effect
 from weathersyn.recipe import Recipe, load_recipe
 

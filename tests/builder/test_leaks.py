@@ -10,9 +10,9 @@ import pytest
 
 from tests.helpers import coco_json, hashes, manifest, pan, picture, put, put_labelled, recipe_of, street
 from weathersyn import WeathersynError, build, convert, inspect, verify
-from weathersyn.builder import placing
-from weathersyn.datasets.relations import Relations
-from weathersyn.yamlfile import read_yaml
+from weathersyn._utils.yamlfile import read_yaml
+from weathersyn.builder import splits as placing
+from weathersyn.datasets.duplicates.relations import Relations
 
 DRAWN = "split={train: 0.7, val: 0.1, test: 0.2}"
 ALTERATIONS = {

@@ -16,8 +16,8 @@ from pycocotools.cocoeval import COCOeval
 from tests.datasets.layouts import driving, general
 from tests.helpers import exif, hashes, json_lines, kinds, picture, put, put_images, street, voc_xml
 from weathersyn import build, convert, inspect, read_dataset
-from weathersyn.datasets.layout import fold, stem_of
 from weathersyn.datasets.model import Box, Dataset, Sample
+from weathersyn.datasets.paths import fold, stem_of
 from weathersyn.errors import WeathersynError
 
 WRITERS = ["coco", "yolo", "voc"]

@@ -14,8 +14,8 @@ from tests.datasets.layouts import LAYOUTS, driving, general
 from tests.datasets.layouts.base import PERSON, PERSON_ROW
 from tests.helpers import coco_json, kinds, put, put_images, voc_xml
 from weathersyn import WeathersynError, convert, read_dataset
+from weathersyn._utils.yamlfile import parse_yaml
 from weathersyn.datasets.formats import matlab
-from weathersyn.yamlfile import parse_yaml
 
 CASES_PER_TARGET = 15
 

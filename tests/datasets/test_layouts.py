@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from tests.datasets.layouts import LAYOUTS, driving, general
-from tests.datasets.layouts.base import PERSON, PERSON_ROW, Labelled
+from tests.datasets.layouts.base import PERSON, PERSON_ROW, LabelledSplit
 from tests.helpers import boxes_by_image, corners, kinds, manifest, put, put_images, splits_by_image
 from weathersyn import build, load_recipe, read_dataset
 from weathersyn.datasets.model import ANY_CLASS
@@ -21,7 +21,7 @@ def found_in(dataset):
         boxes = [], []
         for box, place in zip(sample.boxes, corners(sample), strict=True):
             boxes[box.ignore].append((*place, box.attributes) if box.attributes else place)
-        return Labelled(sample.split, *boxes, sample.attributes)
+        return LabelledSplit(sample.split, *boxes, sample.attributes)
 
     return {sample.name: labelled(sample) for sample in dataset.samples}
 

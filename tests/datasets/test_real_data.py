@@ -10,7 +10,7 @@ from pycocotools.coco import COCO
 
 from tests.helpers import corners, kinds, manifest, put, put_labelled, recipe_of
 from weathersyn import build, convert, inspect, read_dataset
-from weathersyn.datasets.layout import stem_of
+from weathersyn.datasets.paths import stem_of
 
 
 @pytest.mark.parametrize("labels", ["cvat_xml", "darknet", "darknet/obj.data", "coco_cvat", "coco_converted"])

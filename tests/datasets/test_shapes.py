@@ -13,8 +13,8 @@ from pycocotools.coco import COCO
 from tests.datasets.layouts.research import labelme_json
 from tests.helpers import coco_json, corners, exif, json_lines, kinds, picture, put, put_images, recipe_of, voc_xml
 from weathersyn import WeathersynError, build, convert, evaluate, read_dataset, verify
+from weathersyn._utils.yamlfile import read_yaml
 from weathersyn.datasets.shapes import Shape, checked_rle, clipped_polygon, encode_rle, one_polygon
-from weathersyn.yamlfile import read_yaml
 
 TRIANGLE = [12, 8, 36, 8, 30, 56]
 RING = np.zeros((64, 96), np.uint8)

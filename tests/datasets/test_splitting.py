@@ -4,9 +4,9 @@ from collections import Counter
 from hypothesis import given
 from hypothesis import strategies as st
 
+from weathersyn.datasets.duplicates.relations import relate
+from weathersyn.datasets.duplicates.scene_records import record_of
 from weathersyn.datasets.model import Box, Sample
-from weathersyn.datasets.relations import relate
-from weathersyn.datasets.scene_records import record_of
 from weathersyn.datasets.splitting import draw_splits
 
 shares = st.sampled_from([{"train": 0.7, "val": 0.1, "test": 0.2}, {"train": 0.5, "test": 0.5}])

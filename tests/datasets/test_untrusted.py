@@ -9,7 +9,7 @@ import pytest
 from tests.datasets.layouts import general
 from tests.helpers import coco_json, hashes, put, put_images, street, voc_xml
 from weathersyn import convert, inspect, load_recipe, read_dataset
-from weathersyn.datasets import archives
+from weathersyn.datasets.discovery import archives
 from weathersyn.errors import WeathersynError
 
 

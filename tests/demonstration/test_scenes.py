@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import pytest
 
-from weathersyn.demonstration.canvas import Camera, Canvas, points, rectangles
+from weathersyn.demonstration.canvas import Canvas, PinholeCamera, points, rectangles
 from weathersyn.demonstration.scenes import draw_scene
 
 
@@ -73,7 +73,7 @@ def test_thumbnails_differ(scenes):
 
 
 def test_the_canvas_is_a_pinhole_camera():
-    camera = Camera(200, 100, focal_px=100, centre_x=100, horizon_y=50, x_m=0, height_m=1.5)
+    camera = PinholeCamera(200, 100, focal_px=100, centre_x=100, horizon_y=50, x_m=0, height_m=1.5)
     canvas = Canvas(camera, sky=np.zeros((1, 1, 3), np.uint8), light=np.ones(3))
     along, up = rectangles(5, 20, 0, 3)
     canvas.solid(points(4, up, along), (90, 90, 90))

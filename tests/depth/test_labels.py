@@ -39,7 +39,7 @@ def test_objects_stand_at_their_true_distance(scenes):
     ratios = []
     for scene in scenes:
         view = view_from_labels(boxes(scene), WIDTH, HEIGHT, Geometry(fov_deg=66), seed=0)
-        ratios += [thing.distance_m / one.distance_m for thing, one in zip(view.things, scene.objects, strict=False)]
+        ratios += [thing.distance_m / one.distance_m for thing, one in zip(view.objects, scene.objects, strict=False)]
     assert np.median(ratios) == pytest.approx(1, abs=0.15)
     assert np.percentile(np.abs(np.log(ratios)), 90) < np.log(1.4)
 
@@ -65,7 +65,7 @@ def test_a_nearer_patch_is_more_often_a_decoy_than_an_object():
     shares = []
     for seed in range(20):
         view = view_from_labels([CAR], 640, 360, Geometry(), seed)
-        nearness = view.nearness(columns, row, view.geometry.horizon * 360 / 640)[0]
-        shares.append((CAR[3] - CAR[1]) / (nearness > 0.999 * nearness[320]).sum())
+        inverse_depth = view.inverse_depth(columns, row, view.geometry.horizon * 360 / 640)[0]
+        shares.append((CAR[3] - CAR[1]) / (inverse_depth > 0.999 * inverse_depth[320]).sum())
     assert np.mean(shares) < 0.5
     assert len(set(shares)) > 10  # and they move with the seed

@@ -33,10 +33,10 @@ def test_what_is_no_map_is_refused(depth):
 def test_relative_depth_gets_its_metres_from_the_ground(horizon):
     geometry = Geometry(horizon=horizon, camera_height_m=2)
     below = (np.arange(120)[:, None] + 0.5 - horizon * 120) / 200 + np.zeros(200)
-    nearness = (below / (geometry.focal * 2)).clip(min=0)
-    nearness[40:100, 50:120] = nearness[100, 0]  # a van
-    view = view_from_relative((37 * nearness + 5).astype(np.float32), geometry)
-    assert np.allclose(view.measured, nearness, rtol=0.03, atol=1e-4)  # the farthest 1% counts as one distance
+    inverse_depth = (below / (geometry.focal * 2)).clip(min=0)
+    inverse_depth[40:100, 50:120] = inverse_depth[100, 0]  # a van
+    view = view_from_relative((37 * inverse_depth + 5).astype(np.float32), geometry)
+    assert np.allclose(view.measured, inverse_depth, rtol=0.03, atol=1e-4)  # the farthest 1% counts as one distance
 
 
 def test_relative_depth_that_tells_nothing_gives_the_ground_plane():

@@ -9,7 +9,7 @@ import torch
 from ultralytics.nn.tasks import DetectionModel
 
 from weathersyn import WeathersynError, evaluate
-from weathersyn.caching import cache_folder
+from weathersyn._utils.caching import cache_folder
 
 
 @pytest.fixture

@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 from pydantic import ValidationError
 
 from weathersyn.effects import EFFECTS
+from weathersyn.effects.published.base import ScaledEffect
 from weathersyn.effects.ranges import Within
-from weathersyn.effects.scaled import ScaledEffect
 
 PINNED = {
     "rain": (1, 3027677041),

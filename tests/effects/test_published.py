@@ -8,7 +8,7 @@ import pytest
 from imgaug import augmenters
 from scipy import stats
 
-from benchmarks import peers
+from tests.effects import peers
 from weathersyn.effects import EFFECTS, Night, Rain, Snow
 
 SEVERITIES = [1, 2, 3, 4, 5]

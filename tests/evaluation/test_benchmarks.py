@@ -9,7 +9,7 @@ import pytest
 from tests.helpers import picture, put, recipe_of, voc_xml
 from tests.scoring import scripts
 from weathersyn import WeathersynError, build, convert, evaluate, read_dataset
-from weathersyn.datasets.layout import stem_of
+from weathersyn.datasets.paths import stem_of
 
 SIZE = 480, 256
 RECIPES = {

@@ -1,6 +1,6 @@
 import numpy as np
 
-from weathersyn.scoring.tables import Detections, Truth
+from weathersyn.scoring.tables import Detections, GroundTruth
 
 
 def _columns(rows):
@@ -17,4 +17,4 @@ def truth_of(rows, individual=0, occlusion=0.0, truncation=0.0):
     """Rows of image, class, x, y, width, height and whether it is ignored."""
     *where, ignore = _columns(rows)
     zeros = np.zeros(len(ignore))
-    return Truth(*where, ignore > 0, zeros + individual > 0, zeros + occlusion, zeros + truncation)
+    return GroundTruth(*where, ignore > 0, zeros + individual > 0, zeros + occlusion, zeros + truncation)

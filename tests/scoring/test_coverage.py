@@ -1,6 +1,6 @@
 import pytest
 
-from benchmarks.coverage import coverage
+from tests.scoring.simulation import coverage
 
 
 def test_intervals_cover_the_true_scores_about_95_times_in_100():

@@ -13,10 +13,10 @@ import torch
 
 from tests.helpers import hashes, manifest, put
 from weathersyn import WeathersynError, evaluate, load_model, load_recipe, load_results, read_dataset
+from weathersyn._utils.output import check_output
 from weathersyn.detectors import checkpoints
-from weathersyn.detectors.data import load_training_data
-from weathersyn.evaluation import results
-from weathersyn.output import check_output
+from weathersyn.detectors.training.data import load_training_data
+from weathersyn.evaluation import compare as results
 from weathersyn.recipe import schema
 from weathersyn.reports.files import write_reports
 

@@ -4,10 +4,10 @@ from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
-from weathersyn import markdown
-from weathersyn.builder.planning import Plan
+from weathersyn._utils import markdown
+from weathersyn.builder.plan import BuildPlan
+from weathersyn.datasets.model import Split
 from weathersyn.datasets.problems import PROBLEMS_FILE, by_kind
-from weathersyn.splits import Split
 
 CARD = "README.md"
 _END = "<!-- A rebuild replaces everything above this line, and keeps what you write below it. -->"
@@ -25,7 +25,7 @@ class Count(NamedTuple):
     """Those of the ignore regions that were objects before the weather."""
 
 
-def count(plan: Plan) -> list[Count]:
+def count(plan: BuildPlan) -> list[Count]:
     counts = []
     for split, condition, scenes in plan.subsets():
         labels = Counter(None if box.ignore else box.label for scene in scenes for box in scene.sample.boxes)
@@ -48,7 +48,7 @@ def notes_on_erased(counts: list[Count], min_contrast: float) -> list[str]:
     return [note] if erased else []
 
 
-def dataset_card(plan: Plan, counts: list[Count]) -> str:
+def dataset_card(plan: BuildPlan, counts: list[Count]) -> str:
     recipe, problems = plan.recipe, by_kind(plan.dataset.problems)
     sections = [
         "# A weathered dataset",

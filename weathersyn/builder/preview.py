@@ -5,25 +5,26 @@ from pathlib import Path
 from msgspec.structs import replace
 from PIL import Image
 
-from weathersyn import sheets
-from weathersyn.builder.earlier import Earlier
-from weathersyn.builder.gathering import gather, main_source
-from weathersyn.builder.planning import plan
-from weathersyn.builder.rendering import weather_seed
+from weathersyn._utils.parallel import map_in_order
+from weathersyn._utils.pixels import Pixels
+from weathersyn._utils.seeds import derive_seed
+from weathersyn.builder.images import weather_seed
+from weathersyn.builder.plan import plan
+from weathersyn.builder.previous import PreviousBuild
+from weathersyn.builder.sources import main_source, read_sources
 from weathersyn.datasets.boxes import resized
-from weathersyn.datasets.images import ImageError, Pixels, file_sha256, fitted_size, load, shrink
-from weathersyn.datasets.layout import is_image
+from weathersyn.datasets.discovery.reading import Location
+from weathersyn.datasets.images import ImageError, file_sha256, fitted_size, load, shrink
 from weathersyn.datasets.model import Sample
-from weathersyn.datasets.reading import Location
+from weathersyn.datasets.paths import is_image
 from weathersyn.depth.horizon import settle_horizon
 from weathersyn.depth.photo import Photo
 from weathersyn.depth.source import DepthSource
 from weathersyn.depth.view import View
 from weathersyn.errors import WeathersynError
-from weathersyn.parallel import map_in_order
 from weathersyn.recipe.loading import RecipeLike, load_recipe
 from weathersyn.recipe.schema import Filter, Recipe
-from weathersyn.seeds import derive_seed
+from weathersyn.reports import sheets
 
 _COLOURS = ("#3dff6e", "#ffd23d", "#3dd8ff", "#ff6ee0", "#ff8a3d", "#b39dff")
 _IGNORE_COLOUR = "#bbbbbb"
@@ -53,7 +54,7 @@ def preview(
         changes |= {"classes": None, "ignore": {}, "filter": Filter(), "group_by": None}
     extra_sources, recipe = recipe.sources, recipe.model_copy(update=changes)
     main = main_source(recipe, source, format, images)
-    dataset = gather(recipe, main, check_classes=not extra_sources).dataset
+    dataset = read_sources(recipe, main, check_classes=not extra_sources).dataset
     if out is not None:
         sheets.check_sheet(Path(out), [dataset], overwrite)
 
@@ -62,7 +63,9 @@ def preview(
             depth = recipe.depth.model_copy(update=recipe.depth.geometry.model_dump())
         else:  # it depends on which images a build would put into train
             whole = recipe.model_copy(update={"sources": extra_sources})
-            depth, _ = settle_horizon(recipe.depth, plan(whole, gather(whole, main), Earlier(), None, False).synthetic)
+            depth, _ = settle_horizon(
+                recipe.depth, plan(whole, read_sources(whole, main), PreviousBuild(), None, False).synthetic
+            )
         recipe = recipe.model_copy(update={"depth": depth})
 
     shown = []

@@ -84,7 +84,7 @@ def _point(text: str) -> tuple[float, float]:
 
 
 def _print(summary: dict[str, Any], out: Path) -> None:
-    from weathersyn.explanation.pipeline import SHEET, SUMMARY
+    from weathersyn.evaluation.explanation.explain import SHEET, SUMMARY
 
     print_heat(summary)
     layers = [f"{name} was read at {', '.join(own['layers'])}." for name, own in summary["models"].items()]

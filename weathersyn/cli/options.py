@@ -37,7 +37,7 @@ def listed(text: str | None) -> list[str]:
 
 
 def key_values(flag: str, given: list[str] | None) -> dict[str, Any]:
-    from weathersyn.yamlfile import parse_yaml
+    from weathersyn._utils.yamlfile import parse_yaml
 
     pairs = {}
     for pair in given or ():

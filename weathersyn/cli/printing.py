@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from weathersyn.builder.built import Built
+    from weathersyn.builder.summary import Built
     from weathersyn.datasets.model import Problem
 
 _MODELS_ACROSS = 2  # in 80 columns
@@ -61,9 +61,9 @@ def print_built(built: "Built", seconds: float | None = None) -> None:
     )
     print(plain(f"Classes: {', '.join(built.counts[0].boxes) or 'none'}"), *map(plain, built.notes), sep="\n")
     if built.removed:
-        print(f"{built.removed:,} images of the earlier build {'would be' if built.forecast else 'were'} deleted.")
-    if expected := built.forecast:
-        from weathersyn.builder.forecast import size_text
+        print(f"{built.removed:,} images of the earlier build {'would be' if built.estimate else 'were'} deleted.")
+    if expected := built.estimate:
+        from weathersyn.builder.estimate import size_text
 
         print_problem_summary(built.problems, f"{PROBLEMS_FILE}, once it is built")
         print(

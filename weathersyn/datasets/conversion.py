@@ -11,21 +11,7 @@ from zlib import crc32
 
 from msgspec.structs import replace
 
-from weathersyn.datasets.boxes import drop_repeats
-from weathersyn.datasets.formats import voc
-from weathersyn.datasets.formats.coco_writing import CocoWriter
-from weathersyn.datasets.formats.yolo_writing import YoloWriter, split_folders
-from weathersyn.datasets.images import ImageError, encode, is_whole, load, read_bytes
-from weathersyn.datasets.layout import IMAGE_SUFFIXES, stem_of
-from weathersyn.datasets.masks import mask_bytes, mask_folders, mask_suffix
-from weathersyn.datasets.model import Dataset, Problem, Sample, left_out
-from weathersyn.datasets.naming import unique_stems
-from weathersyn.datasets.problems import write_problems
-from weathersyn.datasets.reading import Location, read_dataset
-from weathersyn.datasets.scene_records import SceneRecord, write_scenes
-from weathersyn.datasets.selection import ignore_boxes
-from weathersyn.errors import WeathersynError, unknown
-from weathersyn.output import (
+from weathersyn._utils.output import (
     check_no_links_into,
     check_output,
     edited_files,
@@ -34,7 +20,21 @@ from weathersyn.output import (
     replacing,
     write_file,
 )
-from weathersyn.parallel import map_in_order
+from weathersyn._utils.parallel import map_in_order
+from weathersyn.datasets.boxes import drop_repeats
+from weathersyn.datasets.discovery.reading import Location, read_dataset
+from weathersyn.datasets.duplicates.scene_records import SceneRecord, write_scenes
+from weathersyn.datasets.formats import voc
+from weathersyn.datasets.formats.coco import CocoWriter
+from weathersyn.datasets.formats.yolo import YoloWriter, split_folders
+from weathersyn.datasets.images import ImageError, encode, is_whole, load, read_bytes
+from weathersyn.datasets.masks import mask_bytes, mask_folders, mask_suffix
+from weathersyn.datasets.model import Dataset, Problem, Sample, left_out
+from weathersyn.datasets.naming import unique_stems
+from weathersyn.datasets.paths import IMAGE_SUFFIXES, stem_of
+from weathersyn.datasets.problems import write_problems
+from weathersyn.datasets.selection import ignore_boxes
+from weathersyn.errors import WeathersynError, unknown
 
 _KIND = "converted dataset"
 

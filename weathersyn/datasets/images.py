@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import BmpImagePlugin, ImageFile, JpegImagePlugin, PngImagePlugin, TiffImagePlugin, WebPImagePlugin
 
+from weathersyn._utils.pixels import Pixels
 from weathersyn.datasets.model import Sample
 from weathersyn.errors import WeathersynError
 
@@ -32,8 +33,6 @@ _REDUCED_GREY = {
     2: cv2.IMREAD_REDUCED_GRAYSCALE_2,
     1: cv2.IMREAD_GRAYSCALE,
 }
-
-Pixels = NDArray[np.uint8]
 
 
 class ImageError(WeathersynError):

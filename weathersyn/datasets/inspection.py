@@ -6,15 +6,14 @@ from itertools import zip_longest
 import numpy as np
 from msgspec import Struct
 
-from weathersyn import notebook
+from weathersyn._utils import notebook
 from weathersyn.datasets.boxes import drop_repeats
-from weathersyn.datasets.fingerprints import survey
-from weathersyn.datasets.model import Dataset, Problem
+from weathersyn.datasets.discovery.reading import Location, read_dataset
+from weathersyn.datasets.duplicates.fingerprints import survey
+from weathersyn.datasets.duplicates.relations import components, relate
+from weathersyn.datasets.duplicates.scene_records import record_of
+from weathersyn.datasets.model import SPLITS, Dataset, Problem
 from weathersyn.datasets.problems import by_kind
-from weathersyn.datasets.reading import Location, read_dataset
-from weathersyn.datasets.relations import components, relate
-from weathersyn.datasets.scene_records import record_of
-from weathersyn.splits import SPLITS
 
 _FOUND_BUT_UNUSABLE = ("unreadable image", "bad labels", "wrong size")
 _COCO_SIZES = {"small": 0, "medium": 32**2, "large": 96**2}

@@ -6,9 +6,10 @@ from typing import Any
 
 import msgspec
 
+from weathersyn._utils.caching import path_sha256
+from weathersyn._utils.output import is_unfinished
+from weathersyn._utils.yamlfile import read_yaml
 from weathersyn.errors import WeathersynError
-from weathersyn.output import is_unfinished
-from weathersyn.yamlfile import read_yaml
 
 FORMAT_VERSION = 1
 """Of the recipe and the built dataset."""
@@ -17,7 +18,7 @@ RECIPE_FILE = "recipe.yaml"
 MARK_LENGTH = 16
 
 
-class Provenance(msgspec.Struct, gc=False):
+class ManifestLine(msgspec.Struct, gc=False):
     """Where an image came from. The last four are missing from a dataset of weathersyn 0.1.0."""
 
     image: str
@@ -87,14 +88,14 @@ def stored_recipe(root: Path) -> dict[str, Any]:
     return dict(settings)
 
 
-def marks(origin: Provenance) -> tuple[str, str]:
+def marks(origin: ManifestLine) -> tuple[str, str]:
     """Short hashes of an image and of its source. Either recognises it: a built image may become another's source."""
     return origin.sha256[:MARK_LENGTH], origin.source_sha256[:MARK_LENGTH]
 
 
-def manifest_lines(path: Path) -> Iterator[Provenance]:
+def manifest_lines(path: Path) -> Iterator[ManifestLine]:
     """One at a time, since there may be a million."""
-    decode = msgspec.json.Decoder(Provenance).decode
+    decode = msgspec.json.Decoder(ManifestLine).decode
     with open(path, "rb") as file:
         for number, text in enumerate(file, 1):
             try:
@@ -103,6 +104,26 @@ def manifest_lines(path: Path) -> Iterator[Provenance]:
                 raise WeathersynError(f"{path}:{number}: {error}. Building into its folder again mends it") from None
 
 
-def read_manifest(root: Path) -> dict[str, Provenance]:
+def read_manifest(root: Path) -> dict[str, ManifestLine]:
     """By image."""
     return {line.image: line for line in manifest_lines(root / MANIFEST)}
+
+
+CHECKSUMS = "checksums.txt"
+
+
+def write_checksums(root: Path) -> None:
+    paths = (path for place in ("*.*", "annotations/*", "voc/*.txt") for path in root.glob(place))
+    names = sorted(path.relative_to(root).as_posix() for path in paths)
+    (root / CHECKSUMS).write_text("".join(f"{path_sha256(root / name)}  {name}\n" for name in names), "utf-8")
+
+
+def read_checksums(root: Path) -> dict[str, str]:
+    """By name. A dataset of weathersyn 0.1.0 has none."""
+    lines = (root / CHECKSUMS).read_text("utf-8", "replace").splitlines() if (root / CHECKSUMS).is_file() else []
+    return {line[66:]: line[:64] for line in lines}
+
+
+def has_sound_manifest(root: Path) -> bool:
+    """As far as can be told."""
+    return is_built(root) and read_checksums(root).get(MANIFEST) in (None, path_sha256(root / MANIFEST))

@@ -14,10 +14,10 @@ import cv2
 import numpy as np
 from PIL import Image
 
+from weathersyn.datasets.image_index import ImageIndex, Mention
 from weathersyn.datasets.images import ImageError, decode, open_image, read_bytes, read_header, turned
-from weathersyn.datasets.layout import SPLIT_WORD, fold, folder_of, printable, split_named_in, stem_of
 from weathersyn.datasets.model import Mask, Problem, Sample
-from weathersyn.datasets.pairing import ImageIndex, Mention
+from weathersyn.datasets.paths import SPLIT_WORD, fold, folder_of, printable, split_named_in, stem_of
 from weathersyn.datasets.shapes import resampled
 from weathersyn.errors import WeathersynError
 

@@ -8,9 +8,14 @@ from typing import Any, Literal, NamedTuple
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from weathersyn import notebook
+from weathersyn._utils import notebook
 from weathersyn.datasets.shapes import Shape
-from weathersyn.splits import Split
+
+Split = Literal["train", "val", "test"]
+
+SPLITS: tuple[Split, ...] = ("train", "val", "test")
+"""In rising order of protection: where related images lie in two splits, the later one keeps them."""
+
 
 ANY_CLASS = "<any class>"
 """The label of an ignore region that holds for every class."""

@@ -3,9 +3,9 @@
 import re
 from collections import Counter
 
-from weathersyn.datasets.layout import fold, stem_of
+from weathersyn._utils.seeds import derive_seed
 from weathersyn.datasets.model import Sample
-from weathersyn.seeds import derive_seed
+from weathersyn.datasets.paths import fold, stem_of
 
 _UNSAFE = re.compile(r'[\x00-\x1f\x7f\x85\u2028\u2029<>:"/\\|?*]|^[.\s]|\s$')
 _MAX_STEM_BYTES = 160

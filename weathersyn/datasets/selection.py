@@ -6,8 +6,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from weathersyn.datasets.layout import fold
 from weathersyn.datasets.model import ANY_CLASS, Attributes, Dataset, Problem, Sample, left_out
+from weathersyn.datasets.paths import fold
 from weathersyn.errors import WeathersynError, unknown
 
 Where = Mapping[str, Sequence[Any]]

@@ -5,11 +5,10 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
-from weathersyn.datasets.model import Sample
-from weathersyn.datasets.relations import Relations, nearest_of
-from weathersyn.datasets.sequences import Recording
-from weathersyn.seeds import derive_seed
-from weathersyn.splits import SPLITS, Split
+from weathersyn._utils.seeds import derive_seed
+from weathersyn.datasets.duplicates.relations import Relations, nearest_of
+from weathersyn.datasets.duplicates.sequences import Recording
+from weathersyn.datasets.model import SPLITS, Sample, Split
 
 Family = list[Sample]
 """Samples that must share a split."""
@@ -17,7 +16,7 @@ _RARE_BELOW = 0.2
 """The share of the families that hold a class."""
 
 
-class Placement:
+class SplitAssigner:
     """Gives a split to those of the `free` samples that have none. Only the `members` count as their relatives."""
 
     def __init__(self, samples: list[Sample], relations: Relations, members: set[int], free: set[int]) -> None:

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from weathersyn.effects.base import Image
+from weathersyn._utils.pixels import Pixels
 
 Floats = NDArray[np.float64]
 Box = tuple[float, float, float, float]
@@ -23,7 +23,7 @@ _FRACTION_BITS = 4
 
 
 @dataclass(frozen=True)
-class Camera:
+class PinholeCamera:
     """Level and looking along the road. The lens is shifted, so the road vanishes at (`centre_x`, `horizon_y`)."""
 
     width: int
@@ -65,7 +65,7 @@ def ellipses(x: ArrayLike, y: ArrayLike, radius_x: ArrayLike, radius_y: ArrayLik
 
 
 class Canvas:
-    def __init__(self, camera: Camera, sky: Image, light: Floats) -> None:
+    def __init__(self, camera: PinholeCamera, sky: Pixels, light: Floats) -> None:
         """`sky` is stretched over the frame; `light` is an RGB gain on every colour painted afterwards."""
         self.camera = camera
         self.owner = SCENERY
@@ -103,7 +103,7 @@ class Canvas:
         gain = cv2.cvtColor(255 - cv2.blur(mask[below], (15, 5)), cv2.COLOR_GRAY2RGB)
         cv2.multiply(self._colour[below], gain, self._colour[below], scale=1 / 255)
 
-    def develop(self) -> tuple[Image, NDArray[np.float32], NDArray[np.int8]]:
+    def develop(self) -> tuple[Pixels, NDArray[np.float32], NDArray[np.int8]]:
         """The anti-aliased image, and the depth along the optical axis and the owner at each pixel's centre."""
         width, height = self.camera.width, self.camera.height
         image = cv2.resize(self._colour, (width, height), interpolation=cv2.INTER_AREA)

@@ -8,16 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from weathersyn.builder.built import Built
-from weathersyn.builder.pipeline import build
+from weathersyn._utils.output import check_output, replacing
+from weathersyn._utils.parallel import map_in_order
+from weathersyn.builder.build import build
 from weathersyn.builder.preview import preview
-from weathersyn.datasets.formats.coco_writing import CocoWriter
+from weathersyn.builder.summary import Built
+from weathersyn.datasets.discovery.reading import Location
+from weathersyn.datasets.formats.coco import CocoWriter
 from weathersyn.datasets.images import encode
 from weathersyn.datasets.model import Box, Sample
-from weathersyn.datasets.reading import Location
 from weathersyn.demonstration.scenes import draw_scene
-from weathersyn.output import check_output, replacing
-from weathersyn.parallel import map_in_order
 from weathersyn.study import run
 
 CLASSES = ["pedestrian", "car"]

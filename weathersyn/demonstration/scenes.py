@@ -9,11 +9,11 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from weathersyn.demonstration import street as scenery
-from weathersyn.demonstration.canvas import SCENERY, Box, Camera, Canvas, Floats
+from weathersyn._utils.pixels import Pixels
+from weathersyn.demonstration import street as test_set
+from weathersyn.demonstration.canvas import SCENERY, Box, Canvas, Floats, PinholeCamera
 from weathersyn.demonstration.road_users import Car, Pedestrian
 from weathersyn.demonstration.street import LANE_M, Street
-from weathersyn.effects.base import Image
 
 _RoadUser = Pedestrian | Car
 
@@ -38,7 +38,7 @@ class SceneObject:
 
 @dataclass(frozen=True)
 class StreetScene:
-    image: Image
+    image: Pixels
     """RGB."""
     depth_m: NDArray[np.float32]
     """Along the optical axis, at each pixel's centre. The sky is infinitely far."""
@@ -57,22 +57,22 @@ def draw_scene(seed: int, width: int = 640, height: int = 384) -> StreetScene:
     camera = _place_camera(street, width, height, rng)
     users = _place_road_users(street, camera, rng)
     trees, lamps = _place_trees_and_lamps(street, camera, users, rng)
-    buildings = scenery.plan_buildings(rng)
+    buildings = test_set.plan_buildings(rng)
 
-    sky, haze, light = scenery.draw_sky(camera, rng)
+    sky, haze, light = test_set.draw_sky(camera, rng)
     canvas = Canvas(camera, sky, light)
-    scenery.draw_ground(canvas, street, rng)
-    shadows = [scenery.building_shadow(street, building) for building in buildings]
-    shadows += [scenery.round_shadow(x + 3 * street.sun, z, 1.4, 1.1) for x, z in trees]
+    test_set.draw_ground(canvas, street, rng)
+    shadows = [test_set.building_shadow(street, building) for building in buildings]
+    shadows += [test_set.round_shadow(x + 3 * street.sun, z, 1.4, 1.1) for x, z in trees]
     canvas.shade_ground(shadows + [user.shadow(street.sun) for user in users], rng.uniform(0.24, 0.4))
-    scenery.draw_skyline(canvas, rng)
+    test_set.draw_skyline(canvas, rng)
     for building in buildings:
-        scenery.draw_building(canvas, street, building, rng)
+        test_set.draw_building(canvas, street, building, rng)
 
-    leaves = scenery.pick_leaves(rng)
+    leaves = test_set.pick_leaves(rng)
     standing: list[tuple[float, float, int, Callable[[], None]]] = [
-        *((x, z, SCENERY, partial(scenery.draw_tree, canvas, x, z, leaves, street.sun, rng)) for x, z in trees),
-        *((x, z, SCENERY, partial(scenery.draw_lamp, canvas, x, z)) for x, z in lamps),
+        *((x, z, SCENERY, partial(test_set.draw_tree, canvas, x, z, leaves, street.sun, rng)) for x, z in trees),
+        *((x, z, SCENERY, partial(test_set.draw_lamp, canvas, x, z)) for x, z in lamps),
         *((user.x_m, user.z_m, owner, partial(user.draw, canvas, rng)) for owner, user in enumerate(users)),
     ]
     for _, _, owner, draw in sorted(standing, key=lambda item: _painting_order(street, camera, *item[:2])):
@@ -87,8 +87,8 @@ def _lane_middle(street: Street, lane: int) -> float:
     return (lane + 0.5) * LANE_M - street.kerb_m
 
 
-def _place_camera(street: Street, width: int, height: int, rng: Generator) -> Camera:
-    return Camera(
+def _place_camera(street: Street, width: int, height: int, rng: Generator) -> PinholeCamera:
+    return PinholeCamera(
         width,
         height,
         focal_px=min(height, 0.6 * width) * rng.uniform(1.1, 1.45),
@@ -99,7 +99,7 @@ def _place_camera(street: Street, width: int, height: int, rng: Generator) -> Ca
     )
 
 
-def _painting_order(street: Street, camera: Camera, x: float, z: float) -> tuple[float, float]:
+def _painting_order(street: Street, camera: PinholeCamera, x: float, z: float) -> tuple[float, float]:
     """Everything keeps to one strip along the road, and a strip cannot hide one that is closer to the camera's.
 
     Depth alone would not do: someone beside a car is farther than its near end, yet hides its flank.
@@ -110,7 +110,7 @@ def _painting_order(street: Street, camera: Camera, x: float, z: float) -> tuple
     return -abs(strip - camera_strip), -z
 
 
-def _place_road_users(street: Street, camera: Camera, rng: Generator) -> list[_RoadUser]:
+def _place_road_users(street: Street, camera: PinholeCamera, rng: Generator) -> list[_RoadUser]:
     def in_a_lane(play_m: float) -> float:
         return _lane_middle(street, int(rng.integers(street.lanes))) + rng.uniform(-play_m, play_m)
 
@@ -142,14 +142,14 @@ def _collide(one: _RoadUser, other: _RoadUser) -> bool:
     return not side_by_side and one.z_m < other.z_m + other.length_m + 1 and other.z_m < one.z_m + one.length_m + 1
 
 
-def _bounds(camera: Camera, x: float, near: float, width: float, height: float, length: float = 0) -> Box:
+def _bounds(camera: PinholeCamera, x: float, near: float, width: float, height: float, length: float = 0) -> Box:
     corners = [(x - width / 2, 0, near), (x + width / 2, height, near)]
     pixels = camera.project(corners + [(across, up, near + length) for across, up, _ in corners])
     (x0, y0), (x1, y1) = pixels.min(axis=0).tolist(), pixels.max(axis=0).tolist()
     return x0, y0, x1, y1
 
 
-def _user_bounds(camera: Camera, user: _RoadUser) -> Box:
+def _user_bounds(camera: PinholeCamera, user: _RoadUser) -> Box:
     return _bounds(camera, user.x_m, user.z_m, user.width_m, user.height_m, user.length_m)
 
 
@@ -158,7 +158,7 @@ def _share_covered(box: Box, cover: Box) -> float:
     return across * down / ((box[2] - box[0]) * (box[3] - box[1]))
 
 
-def _all_show(users: list[_RoadUser], camera: Camera) -> bool:
+def _all_show(users: list[_RoadUser], camera: PinholeCamera) -> bool:
     boxes = [_user_bounds(camera, user) for user in users]
     for user, box in zip(users, boxes, strict=True):
         hidden = 1 - _share_covered(box, (0, 0, camera.width, camera.height))
@@ -171,7 +171,7 @@ def _all_show(users: list[_RoadUser], camera: Camera) -> bool:
 
 
 def _place_trees_and_lamps(
-    street: Street, camera: Camera, users: list[_RoadUser], rng: Generator
+    street: Street, camera: PinholeCamera, users: list[_RoadUser], rng: Generator
 ) -> tuple[list[tuple[float, float]], list[tuple[float, float]]]:
     """The (x, z) of each, along both kerbs, without those whose trunk would stand in front of somebody."""
     trees: list[tuple[float, float]] = []
@@ -186,7 +186,7 @@ def _place_trees_and_lamps(
     return trees, lamps
 
 
-def _photograph(image: Image, depth_m: NDArray[np.float32], haze: Floats, rng: Generator) -> Image:
+def _photograph(image: Pixels, depth_m: NDArray[np.float32], haze: Floats, rng: Generator) -> Pixels:
     """Add a clear day's haze and a sensor's grain, without which the flat colours look like a diagram."""
     veil = np.where(np.isinf(depth_m), 0, 1 - np.exp(depth_m / -480))
     hazy = cv2.blendLinear(image, np.tile(haze.astype(np.uint8), (*veil.shape, 1)), 1 - veil, veil)

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import ArrayLike
 
-from weathersyn.demonstration.canvas import Camera, Canvas, Floats, ellipses, points, rectangles
-from weathersyn.effects.base import Image
+from weathersyn._utils.pixels import Pixels
+from weathersyn.demonstration.canvas import Canvas, Floats, PinholeCamera, ellipses, points, rectangles
 
 LANE_M = 3.2
 _NEAR_M = 1.0
@@ -70,7 +70,7 @@ class Building:
         return 1.6 + 3.1 * self.floors
 
 
-def draw_sky(camera: Camera, rng: Generator) -> tuple[Image, Floats, Floats]:
+def draw_sky(camera: PinholeCamera, rng: Generator) -> tuple[Pixels, Floats, Floats]:
     """A small image of the sky over the whole frame, the colour of its horizon, and the gain of its light."""
     zenith, horizon, light = np.array(_SKIES[rng.integers(len(_SKIES))])
     width, height = 160, 96

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from weathersyn.settings import Settings
+from weathersyn._utils.settings import Settings
 
 
 class Geometry(Settings):

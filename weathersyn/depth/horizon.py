@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from itertools import islice
 
+from weathersyn._utils.seeds import derive_seed
 from weathersyn.datasets.model import Sample
 from weathersyn.depth.geometry import Geometry
-from weathersyn.depth.labels import Labelled, fit_geometry, typical_geometry
+from weathersyn.depth.labels import LabelledSplit, fit_geometry, typical_geometry
 from weathersyn.depth.settings import Depth
 from weathersyn.errors import WeathersynError
-from weathersyn.seeds import derive_seed
 
 LEAST_TESTED_IMAGES = 50
 """Where there is no train split: enough that the median owes next to nothing to any one image's labels."""
@@ -16,7 +16,7 @@ _MOST_IMAGES = 1000
 _CLEARLY_OTHER = 0.08
 
 
-def objects(sample: Sample) -> list[Labelled]:
+def objects(sample: Sample) -> list[LabelledSplit]:
     return [box.key[:5] for box in sample.boxes if not box.ignore]
 
 

@@ -8,9 +8,9 @@ from statistics import median
 import numpy as np
 
 from weathersyn.depth.geometry import Geometry
-from weathersyn.depth.view import Thing, View
+from weathersyn.depth.view import LocatedObject, View
 
-Labelled = tuple[str, float, float, float, float]
+LabelledSplit = tuple[str, float, float, float, float]
 """A class name, and x0, y0, x1, y1 in pixels."""
 
 # The words of a class's name, its usual height in metres, and whether it carries a pair of lamps.
@@ -37,7 +37,7 @@ def _kind(label: str) -> tuple[float | None, bool]:
     return height, bool(is_vehicle)
 
 
-def fit_geometry(boxes: Sequence[Labelled], width: int, height: int, prior: Geometry) -> Geometry | None:
+def fit_geometry(boxes: Sequence[LabelledSplit], width: int, height: int, prior: Geometry) -> Geometry | None:
     """The horizon and camera height that one image's boxes imply, drawn towards `prior`. None if no box tells."""
     side = max(width, height)
     whole = [
@@ -62,7 +62,7 @@ def fit_geometry(boxes: Sequence[Labelled], width: int, height: int, prior: Geom
     return prior.model_copy(update={key: float(value) for key, value in fitted.items()})
 
 
-def typical_geometry(images: Iterable[tuple[Sequence[Labelled], int, int]], prior: Geometry) -> Geometry | None:
+def typical_geometry(images: Iterable[tuple[Sequence[LabelledSplit], int, int]], prior: Geometry) -> Geometry | None:
     """The medians over images, each given as its boxes, width and height. The backdrop only ever comes nearer."""
     fits, farthest = [], []
     for boxes, width, height in images:
@@ -79,25 +79,25 @@ def typical_geometry(images: Iterable[tuple[Sequence[Labelled], int, int]], prio
     )
 
 
-def view_from_labels(boxes: Sequence[Labelled], width: int, height: int, prior: Geometry, seed: int) -> View:
+def view_from_labels(boxes: Sequence[LabelledSplit], width: int, height: int, prior: Geometry, seed: int) -> View:
     """Each object at the distance of its feet, among as many decoys, so that a nearer patch is no sign of an object."""
     geometry, side = fit_geometry(boxes, width, height, prior) or prior, max(width, height)
     horizon, focal = geometry.horizon * height / side, geometry.focal
-    things = []
+    objects = []
     for name, *corners in boxes:
         (x0, y0, x1, y1), (tall, is_vehicle) = (corner / side for corner in corners), _kind(name)
-        nearness = (y1 - horizon) / (focal * geometry.camera_height_m)
+        inverse_depth = (y1 - horizon) / (focal * geometry.camera_height_m)
         if tall:  # near the horizon, a pixel's error in the foot is tens of metres
             by_size = (y1 - y0) / (focal * tall)
-            nearness = min(max(nearness, by_size / _LARGEST_DISAGREEMENT), by_size * _LARGEST_DISAGREEMENT)
-        if nearness > 0:
-            things.append(Thing(x0, y0, x1, y1, 1 / nearness, is_vehicle))
-    if not things:
+            inverse_depth = min(max(inverse_depth, by_size / _LARGEST_DISAGREEMENT), by_size * _LARGEST_DISAGREEMENT)
+        if inverse_depth > 0:
+            objects.append(LocatedObject(x0, y0, x1, y1, 1 / inverse_depth, is_vehicle))
+    if not objects:
         return View(geometry)
-    places = np.random.default_rng(seed).uniform(0, width / side, max(len(things), _LEAST_DECOYS))
+    places = np.random.default_rng(seed).uniform(0, width / side, max(len(objects), _LEAST_DECOYS))
     for number, centre in enumerate(places.tolist()):
-        model = things[number]  # the list grows ahead of the count
+        model = objects[number]  # the list grows ahead of the count
         half = (model.x1 - model.x0) / 2
-        things.append(model._replace(x0=centre - half, x1=centre + half, is_vehicle=False))
-    backdrop = min(max(prior.backdrop_m, *(thing.distance_m for thing in things)), 2 * prior.backdrop_m)
-    return View(geometry.model_copy(update={"backdrop_m": backdrop}), tuple(things))
+        objects.append(model._replace(x0=centre - half, x1=centre + half, is_vehicle=False))
+    backdrop = min(max(prior.backdrop_m, *(thing.distance_m for thing in objects)), 2 * prior.backdrop_m)
+    return View(geometry.model_copy(update={"backdrop_m": backdrop}), tuple(objects))

@@ -15,12 +15,12 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from weathersyn._utils.parallel import Workers, map_in_order
 from weathersyn.datasets.images import decode, read_bytes, turned
-from weathersyn.datasets.layout import fold, folder_of, list_files, stem_of
+from weathersyn.datasets.paths import fold, folder_of, list_files, stem_of
 from weathersyn.depth.photo import MapFile, Photo
 from weathersyn.depth.settings import Depth
 from weathersyn.errors import WeathersynError
-from weathersyn.parallel import Workers, map_in_order
 
 _SUFFIXES = (".npy", ".png", ".tif", ".tiff")
 _SHAPE_TOLERANCE = 0.01

@@ -12,14 +12,14 @@ from typing import Self
 
 import numpy as np
 
-from weathersyn.caching import cache_path, path_sha256
-from weathersyn.datasets.images import Pixels, fitted_size, load, required
+from weathersyn._utils.caching import cache_path, path_sha256
+from weathersyn._utils.extras import require, snapshot
+from weathersyn._utils.parallel import progress_bar
+from weathersyn._utils.pixels import Pixels
+from weathersyn.datasets.images import fitted_size, load, required
 from weathersyn.depth.photo import MapFile, Photo
 from weathersyn.depth.view import Plane
 from weathersyn.errors import WeathersynError
-from weathersyn.extras import require
-from weathersyn.hub import snapshot
-from weathersyn.parallel import progress_bar
 
 _LONG_SIDE = 480
 # For the kinds of model whose configuration has no `depth_estimation_type`.

@@ -12,8 +12,8 @@ from pydantic import (
     model_validator,
 )
 
+from weathersyn._utils.settings import RecipePath, beside_recipe
 from weathersyn.depth.geometry import Geometry
-from weathersyn.settings import Location, beside_recipe
 
 CHOICE_OF_SOURCE = {"labels", "maps", "model"}
 """The keys that only choose an image's source of depth, which is recorded with the image."""
@@ -27,7 +27,7 @@ class Depth(Geometry):
     """As a share of the image's height, from the top. `auto` fits it, the camera and the backdrop to the boxes."""
     labels: bool = True
     """Without maps or a model, place a training image's objects by its boxes. Val and test images never use theirs."""
-    maps: Location | None = None
+    maps: RecipePath | None = None
     """A folder with a depth map for each image: .npy, 16-bit PNG or TIFF, or float TIFF."""
     units_per_metre: PositiveFloat | None = None
     """Of the maps, such as 256 for KITTI or 1000 for millimetres. Required for maps of whole numbers."""

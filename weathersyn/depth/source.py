@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
+from weathersyn._utils.parallel import Workers
 from weathersyn.datasets.model import Sample
 from weathersyn.depth.horizon import objects, settle_horizon
 from weathersyn.depth.labels import view_from_labels
@@ -13,7 +14,6 @@ from weathersyn.depth.photo import Photo
 from weathersyn.depth.relative import view_from_relative
 from weathersyn.depth.settings import Depth
 from weathersyn.depth.view import View
-from weathersyn.parallel import Workers
 
 
 @dataclass(frozen=True)

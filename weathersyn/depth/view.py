@@ -18,7 +18,7 @@ _NEAREST_M = 0.1
 _FARTHEST_M = 100_000
 
 
-class Thing(NamedTuple):
+class LocatedObject(NamedTuple):
     """Something that stands on the ground. Its corners are in long sides of the image."""
 
     x0: float
@@ -34,7 +34,7 @@ class View:
     """With no arguments, the default ground plane."""
 
     geometry: Geometry = field(default_factory=Geometry)
-    things: tuple[Thing, ...] = ()
+    objects: tuple[LocatedObject, ...] = ()
     measured: Plane | None = None
     """One over the distance in metres, at any resolution. It takes the place of the ground plane and the things."""
 
@@ -50,15 +50,16 @@ class View:
         known = depth > 0
         if not known.any():
             raise WeathersynError("depth: the map holds no distance above zero")
-        nearness = 1 / np.where(known, depth, np.inf).astype(np.float32).clip(_NEAREST_M, _FARTHEST_M)
+        inverse_depth = 1 / np.where(known, depth, np.inf).astype(np.float32).clip(_NEAREST_M, _FARTHEST_M)
         size = [max(round(side / max(max(depth.shape) / _MAP_CELLS, 1)), 1) for side in depth.shape[::-1]]
         if known.all():
             return cls(
-                geometry or Geometry(), measured=np.asarray(cv2.resize(nearness, size, interpolation=cv2.INTER_AREA))
+                geometry or Geometry(),
+                measured=np.asarray(cv2.resize(inverse_depth, size, interpolation=cv2.INTER_AREA)),
             )
         total, share = (
             cv2.resize(plane, size, interpolation=cv2.INTER_AREA)
-            for plane in (nearness * known, known.astype(np.float32))
+            for plane in (inverse_depth * known, known.astype(np.float32))
         )
         return cls(geometry or Geometry(), measured=_filled(np.asarray(total), np.asarray(share)))
 
@@ -70,7 +71,7 @@ class View:
             cells = min(max(cells, *self.measured.shape), long_side)
         return max(round(cells * height / long_side), 1), max(round(cells * width / long_side), 1)
 
-    def nearness(self, x: Plane, y: Plane, horizon: float) -> Plane:
+    def inverse_depth(self, x: Plane, y: Plane, horizon: float) -> Plane:
         """One over the distance in metres, at the columns `x` and rows `y`. All three are in long sides."""
         if self.measured is not None:
             import cv2
@@ -85,8 +86,8 @@ class View:
         # Fourth roots: a slope that is even in distance or in nearness would put all its change into one visible rim.
         far = np.float32(self.geometry.backdrop_m**-0.25)
         bulges = np.zeros((len(y), len(x)), np.float32)
-        if self.things:
-            x0, y0, x1, y1, distance = np.array([thing[:5] for thing in self.things], np.float32).T[..., None]
+        if self.objects:
+            x0, y0, x1, y1, distance = np.array([thing[:5] for thing in self.objects], np.float32).T[..., None]
             shoulder = 1.5 * np.maximum(x1 - x0, y1 - y0) + np.float32(0.1)
             across = smoothstep(1 - np.maximum(x0 - x, x - x1) / shoulder)
             upward = smoothstep(1 - (y0 - y) / shoulder) * (1 / np.sqrt(np.sqrt(distance)) - far)

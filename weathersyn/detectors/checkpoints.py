@@ -15,14 +15,14 @@ import torch
 import ultralytics
 from ultralytics.nn.tasks import DetectionModel, RTDETRDetectionModel, torch_safe_load
 
-from weathersyn.datasets.exposure import SEEN_KEYS, seen_in
-from weathersyn.datasets.manifest import MANIFEST, Provenance, built_root, is_built, read_manifest
-from weathersyn.datasets.scene_records import scenes_of_build
+from weathersyn._utils.output import drafting
+from weathersyn._utils.yamlfile import read_yaml
+from weathersyn.datasets.duplicates.exposure import SEEN_KEYS, seen_in
+from weathersyn.datasets.duplicates.scene_records import scenes_of_build
+from weathersyn.datasets.manifest import MANIFEST, ManifestLine, built_root, is_built, read_manifest
 from weathersyn.detectors.network import SAFE_CLASSES, Network
 from weathersyn.detectors.transfer import restore
 from weathersyn.errors import WeathersynError
-from weathersyn.output import drafting
-from weathersyn.yamlfile import read_yaml
 
 FORMAT_VERSION = 1
 Description = dict[str, Any]
@@ -118,7 +118,7 @@ def seen_by(model: Any) -> dict[str, str]:
     return {key: " ".join(names) for key, names in seen_in(trained, validated, scenes_of_build(root)).items()}
 
 
-def _lying_in(root: Path, folders: str | list[str] | None, origins: Iterable[Provenance]) -> list[Provenance]:
+def _lying_in(root: Path, folders: str | list[str] | None, origins: Iterable[ManifestLine]) -> list[ManifestLine]:
     listed = folders if isinstance(folders, list) else [str(folders)]
     prefixes = tuple(f"{Path(os.path.relpath(root / folder, root)).as_posix()}/" for folder in listed)
     return [origin for origin in origins if origin.image.startswith(prefixes)]

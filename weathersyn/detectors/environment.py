@@ -13,7 +13,7 @@ from pathlib import Path
 
 import joblib
 
-from weathersyn.extras import require
+from weathersyn._utils.extras import require
 
 # Ultralytics sets it to 1 on import.
 _USERS_THREADS = "" if "ultralytics" in sys.modules else os.environ.get("OMP_NUM_THREADS", "")

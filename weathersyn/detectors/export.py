@@ -6,12 +6,12 @@ from tempfile import TemporaryDirectory
 
 from ultralytics.engine.exporter import Exporter
 
-from weathersyn.datasets.reading import Location
+from weathersyn._utils.extras import require
+from weathersyn.datasets.discovery.reading import Location
 from weathersyn.detectors.checkpoints import load_model, seen_by
-from weathersyn.detectors.configuring import check_imgsz
 from weathersyn.detectors.environment import quiet_ultralytics
+from weathersyn.detectors.training.ultralytics.settings import check_imgsz
 from weathersyn.errors import WeathersynError
-from weathersyn.extras import require
 
 _PRODUCER = "weathersyn"
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from urllib.request import urlopen
 
-from weathersyn.caching import cache_folder
+from weathersyn._utils.caching import cache_folder
 from weathersyn.detectors.environment import prepare
 from weathersyn.errors import WeathersynError
 

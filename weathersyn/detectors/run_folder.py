@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from weathersyn._utils.output import check_resumable, drafting, locked
 from weathersyn.errors import WeathersynError
-from weathersyn.output import check_resumable, drafting, locked
 
 RUN_FILE = "run.json"
 RESUME_FILE = "resume.pt"

@@ -5,19 +5,19 @@ from functools import cache
 from typing import Annotated, Any, ClassVar, NoReturn, cast
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from pydantic import Field
 
-from weathersyn import notebook
+from weathersyn._utils import notebook
+from weathersyn._utils.pixels import Pixels
+from weathersyn._utils.seeds import derive_seed
+from weathersyn._utils.settings import Settings
 from weathersyn.depth import Geometry, View
 from weathersyn.depth.view import view_for
 from weathersyn.effects.ranges import Between
 from weathersyn.effects.versions import code_hash
 from weathersyn.errors import WeathersynError
-from weathersyn.seeds import derive_seed
-from weathersyn.settings import Settings
 
-Image = NDArray[np.uint8]
 Drawn = dict[str, Any]
 
 
@@ -36,7 +36,7 @@ class Step(Settings):
         *,
         depth: View | Geometry | ArrayLike | None = None,
         shape: object = None,
-    ) -> Image:
+    ) -> Pixels:
         """Weather an RGB (H x W x 3) or grey (H x W, H x W x 1) uint8 image into a new array of the same shape.
 
         The same seed gives the same pixels. Without one, every call draws afresh. `depth` is a map in metres, a
@@ -59,13 +59,13 @@ class Step(Settings):
         weathered, _ = self.render(rgb, secrets.randbits(63) if seed is None else int(seed), view)
         return weathered.copy() if weathered is rgb else weathered
 
-    def render(self, image: Image, seed: int, view: View | None = None) -> tuple[Image, list[Drawn]]:
+    def render(self, image: Pixels, seed: int, view: View | None = None) -> tuple[Pixels, list[Drawn]]:
         """Weather a contiguous RGB image, and list what each applied effect drew. If none applies, returns `image`."""
         if self.probability < 1 and derive_seed(seed, "probability") >= self.probability * 2**63:
             return image, []
         return self._render(image, seed, view)
 
-    def _render(self, image: Image, seed: int, view: View | None) -> tuple[Image, list[Drawn]]:
+    def _render(self, image: Pixels, seed: int, view: View | None) -> tuple[Pixels, list[Drawn]]:
         raise NotImplementedError
 
     def effects(self) -> list["Effect"]:
@@ -77,7 +77,7 @@ class Step(Settings):
 
     def as_albumentations(self, p: float = 1.0) -> Any:
         """This step as a transform for `albumentations.Compose`, seeded by it and applied with probability `p`."""
-        from weathersyn.effects.outside_adapter import WeatherTransform
+        from weathersyn.effects.external.as_albumentations import WeatherTransform
 
         return WeatherTransform(self, p=p)
 
@@ -122,11 +122,11 @@ class Effect(Step):
             drawn["seed"] = int(rng.integers(2**53))  # what JSON readers hold exactly
         return drawn
 
-    def apply(self, image: Image, *args: Any, **drawn: Any) -> Image:
+    def apply(self, image: Pixels, *args: Any, **drawn: Any) -> Pixels:
         """A new RGB image, determined by the arguments alone. `image` may be read-only."""
         raise NotImplementedError
 
-    def _render(self, image: Image, seed: int, view: View | None) -> tuple[Image, list[Drawn]]:
+    def _render(self, image: Pixels, seed: int, view: View | None) -> tuple[Pixels, list[Drawn]]:
         drawn = self.draw(np.random.default_rng(derive_seed(seed, self.name)))
         lent = image.view()
         lent.flags.writeable = False  # other conditions start from the same pixels

@@ -6,9 +6,10 @@ from typing import Annotated, Any, Self
 import numpy as np
 from pydantic import Field, InstanceOf, PositiveFloat, model_validator
 
+from weathersyn._utils.pixels import Pixels
+from weathersyn._utils.seeds import derive_seed
 from weathersyn.depth import View
-from weathersyn.effects.base import Drawn, Effect, Image, Step
-from weathersyn.seeds import derive_seed
+from weathersyn.effects.base import Drawn, Effect, Step
 
 
 class _Group(Step):
@@ -26,7 +27,7 @@ class Compose(_Group):
     def __init__(self, steps: Sequence[Step] = (), **settings: Any) -> None:
         super().__init__(steps=tuple(steps), **settings)
 
-    def _render(self, image: Image, seed: int, view: View | None) -> tuple[Image, list[Drawn]]:
+    def _render(self, image: Pixels, seed: int, view: View | None) -> tuple[Pixels, list[Drawn]]:
         applied: list[Drawn] = []
         for position, step in enumerate(self.steps):
             image, drawn = step.render(image, derive_seed(seed, position), view)
@@ -53,7 +54,7 @@ class OneOf(_Group):
             raise ValueError(f"expected one weight for each of the {len(self.steps)} steps, got {len(self.weights)}")
         return self
 
-    def _render(self, image: Image, seed: int, view: View | None) -> tuple[Image, list[Drawn]]:
+    def _render(self, image: Pixels, seed: int, view: View | None) -> tuple[Pixels, list[Drawn]]:
         weights = np.array(self.weights or [1.0] * len(self.steps))
         chosen = int(
             np.random.default_rng(derive_seed(seed, self.name)).choice(len(weights), p=weights / weights.sum())

@@ -1,263 +1,52 @@
-"""Scoring every contestant in every condition, and comparing them: the content of results.json."""
+"""Opening the results of an earlier evaluation."""
 
-from collections.abc import Collection
-from dataclasses import replace
-from functools import cache
-from itertools import combinations
-from typing import TypeVar
+from pathlib import Path
+from typing import Any
 
-import numpy as np
+import msgspec
 
-from weathersyn.errors import listing
-from weathersyn.evaluation.contestants import Bench, Contestant, notes_on_bias
-from weathersyn.evaluation.visibility import by_visibility
-from weathersyn.parallel import map_in_order
-from weathersyn.reports.tables import Json
-from weathersyn.scoring.benchmarks import BenchmarkScores, own_benchmark, pedestrian_classes, score_benchmarks
-from weathersyn.scoring.bootstrap import Weights, resample, summarise, summarise_differences
-from weathersyn.scoring.condition import Scored, Scores, score_condition
-from weathersyn.scoring.tables import Detections, Flags, Floats, Ints, Truth
-from weathersyn.seeds import derive_seed
-
-FORMAT_VERSION = 1
-LEAST_SEQUENCES = 10
-_FEW_SCENES = 30
-_LOST_SHOWN = 3
-Table = TypeVar("Table", Detections, Truth)
+from weathersyn._utils import notebook
+from weathersyn.datasets.discovery.reading import Location
+from weathersyn.errors import WeathersynError
+from weathersyn.evaluation.compare import FORMAT_VERSION
+from weathersyn.reports.finding import finding
+from weathersyn.reports.tables import LEGEND, by_weather
 
 
-def compile_results(
-    bench: Bench, contestants: list[Contestant], resamples: int, seed: int, benchmarks: Collection[str] = ()
-) -> Json:
-    test, clear = bench.test, bench.test.clear
-    truths = {name: within(bench.truth, condition.images) for name, condition in test.conditions.items()}
-    notes = [f"{name} has no boxes, and is left out." for name, truth in truths.items() if truth.ignore.all()]
-    truths = {name: truth for name, truth in truths.items() if not truth.ignore.all()}
-    clear = clear if clear in truths else None
-    weights, units = resample_scenes(bench, list(truths), resamples, seed)
+class Results(dict[str, Any]):
+    """The content of results.json."""
 
-    pictures = {name: [test.pictures[row] for row in test.conditions[name].images] for name in truths}
-    shared = _shared_classes(truths)
-    notes += _notes_on_benchmarks(benchmarks, {own_benchmark(own) for own in pictures.values()})
+    def _repr_html_(self) -> str:
+        table = notebook.table(*by_weather(self, "map50").transposed("mAP50").as_text())
+        return table + notebook.paragraphs(LEGEND, *self["notes"], *finding(self))
 
-    def score(job: tuple[Contestant, str]) -> tuple[Scored, BenchmarkScores]:
-        contestant, name = job
-        found, truth = within(contestant.detections, test.conditions[name].images), truths[name]
-        return (
-            score_condition(found, truth, bench.classes.names, weights[name], contestant.confidence, shared or None),
-            score_benchmarks(
-                found,
-                within(test.truth, test.conditions[name].images),
-                pictures[name],
-                bench.classes,
-                weights[name],
-                benchmarks,
-                shared,
-            ),
-        )
-
-    jobs = [(contestant, name) for contestant in contestants for name in truths]
-    scored, by_benchmark = {}, {}
-    for (contestant, name), scores in zip(jobs, map_in_order(score, jobs), strict=True):
-        scored[contestant.name, name], by_benchmark[contestant.name, name] = scores
-    pools = {
-        "synthetic": [name for name in truths if not test.conditions[name].real and name != clear],
-        "real": [name for name in truths if test.conditions[name].real],
-    }
-
-    def mean(model: str, names: list[str]) -> Scores:
-        return {key: np.mean([scored[model, name].overall[key] for name in names], axis=0) for key in ("map50", "map")}
-
-    models = {}
-    for one in contestants:
-        conditions = {}
-        for name in truths:
-            own, condition = scored[one.name, name], test.conditions[name]
-            conditions[name] = _describe(own, by_benchmark[one.name, name]) | {"real": condition.real}
-            conditions[name]["trained_on"] = (
-                None if one.seen_effects is None else bool(one.seen_effects & condition.effects)
-            )
-            if clear and name in pools["synthetic"]:  # real photos show other scenes, so their gap is no drop
-                conditions[name]["drop"] = _difference(scored[one.name, clear].overall, own.overall)
-                conditions[name]["lost"] = _lost(
-                    bench, clear, name, truths[name], scored[one.name, clear].found & ~own.found
-                )
-        means = {pool: summarise(mean(one.name, names)) for pool, names in pools.items() if names}
-        if pools["synthetic"] and one.seen_effects is not None:
-            means["synthetic"]["trained_on"] = any(conditions[name]["trained_on"] for name in pools["synthetic"])
-        if clear and pools["synthetic"]:
-            weathered, base = mean(one.name, pools["synthetic"]), scored[one.name, clear].overall
-            means["relative"] = summarise({k: v / np.where(base[k] > 0, base[k], np.nan) for k, v in weathered.items()})
-            means["drop"] = summarise_differences({key: base[key] - value for key, value in weathered.items()})
-        found = {name: scored[one.name, name].found for name in pools["synthetic"]}
-        bands, pooled = by_visibility(truths, found, scored[one.name, clear].found if clear else None, weights)
-        for name, own_bands in bands.items():
-            conditions[name]["visibility"] = own_bands
-        if pooled:
-            means["synthetic"]["visibility"] = pooled
-        threshold = {"threshold": one.confidence, "threshold_from": "default" if one.threshold is None else "val"}
-        models[one.name] = {"conditions": conditions, "means": means, **threshold, **one.facts}
-        notes += _notes_on_model(bench, one, truths)
-        if len(one.detections) and all(own["map50"] < 0.01 for own in conditions.values()):
-            notes.append(f"Almost no detection of {one.name} hits a box. Check its coordinates and its class ids.")
-
-    comparisons = [
-        {
-            "first": a,
-            "second": b,
-            "conditions": {name: _difference(scored[a, name].overall, scored[b, name].overall) for name in truths},
-            "means": {pool: _difference(mean(a, names), mean(b, names)) for pool, names in pools.items() if names},
-        }
-        for a, b in combinations(models, 2)
-    ]
-    return {
-        "format_version": FORMAT_VERSION,
-        "dataset": str(test.root),
-        "classes": bench.classes.names,
-        "miss_rate_classes": pedestrian_classes(bench.classes.names),
-        "averaged_classes": [bench.classes.names[label] for label in sorted(shared)],
-        "clear": clear,
-        "conditions": {name: _facts(bench, name, truth) for name, truth in truths.items()},
-        "resamples": resamples,
-        "seed": seed,
-        "models": models,
-        "comparisons": comparisons,
-        "notes": [*notes_on_data(bench, truths, units), *notes],
-    }
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        """Or every curve's numbers would be stored in the notebook."""
+        printer.text("\n".join(finding(self)))
 
 
-def within(table: Table, images: Ints) -> Table:
-    """The rows of these images, which are numbered afresh."""
-    own = table[np.isin(table.image, images)]
-    return replace(own, image=np.searchsorted(images, own.image))
+class _Versioned(msgspec.Struct):
+    format_version: int
 
 
-def resample_scenes(
-    bench: Bench, names: list[str], resamples: int, seed: int
-) -> tuple[dict[str, Weights], dict[str, int]]:
-    """Conditions with the same scenes get the same resamples. A video's frames are drawn together, if there are enough
-    videos. Also returns how many independent units each condition has."""
+class _Results(msgspec.Struct):
+    """Enough to tell results from our other files that have a version, such as a run's record."""
 
-    @cache
-    def weights_of(units: tuple[str, ...]) -> Weights:
-        distinct, unit_of = np.unique(units, return_inverse=True)
-        return resample(len(distinct), resamples, derive_seed(seed, *distinct))[unit_of]
-
-    weights, counts = {}, {}
-    for name in names:
-        pictures = [bench.test.pictures[row] for row in bench.test.conditions[name].images]
-        groups = tuple(picture.group for picture in pictures)
-        counts[name] = len(set(groups))
-        weights[name] = weights_of(
-            groups if counts[name] >= LEAST_SEQUENCES else tuple(p.attributes.scene for p in pictures)
-        )
-    return weights, counts
+    models: dict[str, dict[str, Any]]
+    conditions: dict[str, dict[str, Any]]
 
 
-def _describe(scored: Scored, benchmarks: BenchmarkScores) -> Json:
-    def curve(values: Floats | None) -> list[float] | None:
-        return None if values is None or np.isnan(values).any() else values.round(4).tolist()
-
-    people = benchmarks.any_dataset
-    return {
-        **summarise(scored.overall | ({"lamr": people.average} if people else {})),
-        "all_classes": summarise(scored.all_classes),
-        "classes": scored.classes,
-        "sizes": {name: summarise(scores) for name, scores in scored.sizes.items()},
-        "miss_rate": summarise(benchmarks.miss_rates),
-        "voc": summarise(benchmarks.voc),
-        "precision_curve": curve(scored.precision_curve),
-        "miss_rate_curve": curve(people.curve if people else None),
-    }
-
-
-def _difference(first: Scores, second: Scores) -> Json:
-    return summarise_differences({key: first[key] - second[key] for key in first})
-
-
-def _lost(bench: Bench, clear: str, name: str, truth: Truth, lost: Flags) -> Json:
-    """Objects that are found in clear weather and not here. Copies of a scene list their boxes in the same order."""
-    rows = np.flatnonzero(lost)
-    rows = rows[np.argsort(-truth.area[rows], kind="stable")]
-    rows = rows[np.sort(np.unique(truth.image[rows], return_index=True)[1])]
-    examples = []
-    for row in (
-        rows[np.linspace(0, len(rows) // 2, min(len(rows), _LOST_SHOWN)).astype(int)]
-        if len(rows) > 4
-        else rows[:_LOST_SHOWN]
-    ):
-        before, after = (
-            bench.test.pictures[bench.test.conditions[key].images[truth.image[row]]] for key in (clear, name)
-        )
-        label = bench.classes.names[truth.label[row]]
-        examples.append(
-            {"clear": before.file_name, "image": after.file_name, "bbox": truth.box[row].tolist(), "class": label}
-        )
-    return {"objects": int(lost.sum()), "examples": examples}
-
-
-def _facts(bench: Bench, name: str, truth: Truth) -> Json:
-    condition = bench.test.conditions[name]
-    return {"real": condition.real, "images": len(condition.images), "boxes": int((~truth.ignore).sum())}
-
-
-def _classes_in(truth: Truth) -> set[int]:
-    return set(truth.label[~truth.ignore].tolist())
-
-
-def _shared_classes(truths: dict[str, Truth]) -> set[int]:
-    """Those with boxes in every condition. Means over other classes could not stand side by side."""
-    return set.intersection(*map(_classes_in, truths.values()))
-
-
-def _notes_on_classes(names: list[str], truths: dict[str, Truth]) -> list[str]:
-    def subject(labels: set[int]) -> str:
-        listed = listing([names[label] for label in sorted(labels)])
-        return f"The class {listed} has" if len(labels) == 1 else f"The {len(labels):,} classes {listed} have"
-
-    own, shared, notes = {name: _classes_in(truth) for name, truth in truths.items()}, _shared_classes(truths), []
-    present = set().union(*own.values())
-    if absent := set(range(len(names))) - present:
-        notes.append(f"{subject(absent)} no boxes in the test split, and so no score.")
-    if partial := present - shared:
-        lacking = [name for name, labels in own.items() if not partial <= labels]
-        where = listing(lacking) if len(lacking) == 1 or len(partial) == 1 else f"some of {listing(lacking)}"
-        outcome = (
-            f"To compare them, all conditions are averaged over {listing([names[i] for i in sorted(shared)])} alone."
-            if shared
-            else "No class is in all conditions, so each is averaged over its own, and they cannot be compared."
-        )
-        notes.append(f"{subject(partial)} no boxes in {where}. {outcome}")
-    return notes
-
-
-def _notes_on_benchmarks(asked: Collection[str], own: set[str | None]) -> list[str]:
-    if foreign := [name for name in asked if own != {name}]:
-        return [
-            f"The rules of {listing(foreign)} were applied to other labels, so those are not its published figures."
-        ]
-    return []
-
-
-def notes_on_data(bench: Bench, truths: dict[str, Truth], units: dict[str, int]) -> list[str]:
-    notes = _notes_on_classes(bench.classes.names, truths)
-    if altered := bench.altered_images():
-        notes.append(f"{len(altered):,} test images have changed since they were built, such as {altered[0]}.")
-    if few := [name for name, count in units.items() if count < _FEW_SCENES]:
-        where = "The test split" if len(few) == len(units) else ", ".join(few)
-        notes.append(f"{where} has under {_FEW_SCENES} independent scenes or videos, so its intervals are too narrow.")
-    return notes
-
-
-def _notes_on_model(bench: Bench, one: Contestant, truths: dict[str, Truth]) -> list[str]:
-    found, truth, notes = one.detections, bench.truth, []
-    if silent := [name for name in truths if not np.isin(found.image, bench.test.conditions[name].images).any()]:
-        notes.append(f"{one.name} has no detections in {', '.join(silent)}, and scores zero there.")
-    if len(found) and (unnamed := np.setdiff1d(truth.label[~truth.ignore], found.label).tolist()):
-        names = listing([bench.classes.names[label] for label in unnamed])
-        notes.append(f"{one.name} never predicts {names}. If it should, its class ids may be shifted.")
-    if one.threshold is None:
-        notes.append(f"{one.name} has no hits on validation images, so its threshold is {one.confidence}.")
-    if not one.checked_for_leaks:
-        notes.append(f"What {one.name} was trained on is not known, so it was not checked for test scenes.")
-    return notes + notes_on_bias(one)
+def load_results(location: Location) -> Results:
+    """What `evaluate` returned, from its results.json or the folder that holds it."""
+    path = Path(location).expanduser()
+    path = path / "results.json" if path.is_dir() else path
+    try:
+        results = msgspec.json.decode(path.read_bytes(), type=dict[str, Any])
+        if msgspec.convert(results, _Versioned).format_version > FORMAT_VERSION:
+            raise WeathersynError(f"{path}: written by a newer weathersyn; upgrade to open it")
+        msgspec.convert(results, _Results)
+    except OSError as error:
+        raise WeathersynError(f"{path}: cannot be read: {error.strerror}") from None
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise WeathersynError(f"{path}: not the results of a weathersyn evaluation: {error}") from None
+    return Results(results)

@@ -5,15 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.linalg import solve
 from scipy.spatial.distance import cdist
 from scipy.stats import qmc
 
-from weathersyn.datasets.images import Pixels
+from weathersyn._utils.pixels import Pixels
+from weathersyn._utils.seeds import derive_seed
 from weathersyn.depth import View
-from weathersyn.fitting.families import Family
-from weathersyn.fitting.looks import Table, look_of
-from weathersyn.fitting.regression import Reader
-from weathersyn.seeds import derive_seed
+from weathersyn.fitting.features import Table, features_of
+from weathersyn.fitting.groups import EffectGroup
 
 _TRIALS = 384
 _CALIBRATION_TRIALS = 96
@@ -32,26 +32,26 @@ class Simulator:
     view: View
     seed: int
 
-    def places(self, family: Family, count: int) -> Table:
+    def places(self, group: EffectGroup, count: int) -> Table:
         """Points that fill the family's space evenly."""
-        return np.asarray(qmc.LatinHypercube(len(family.sought), seed=self.seed % 2**32).random(count))
+        return np.asarray(qmc.LatinHypercube(len(group.sought), seed=self.seed % 2**32).random(count))
 
-    def picture(self, family: Family, place: Sequence[float], trial: int) -> Pixels:
-        effect = family.effect.model_construct(**family.values(place))  # type: ignore[arg-type]
+    def picture(self, group: EffectGroup, place: Sequence[float], trial: int) -> Pixels:
+        effect = group.effect.model_construct(**group.values(place))  # type: ignore[arg-type]
         return effect.render(self.scenes[trial % len(self.scenes)], derive_seed(self.seed, trial), self.view)[0]
 
-    def looks(self, family: Family, places: Table, first_trial: int = 0) -> Table:
-        return np.array([look_of(self.picture(family, p, n)) for n, p in enumerate(places.tolist(), first_trial)])
+    def features(self, group: EffectGroup, places: Table, first_trial: int = 0) -> Table:
+        return np.array([features_of(self.picture(group, p, n)) for n, p in enumerate(places.tolist(), first_trial)])
 
 
 class Trials:
     """A family's looks over its whole space. What starts at zero is mostly small, as in most weather."""
 
-    def __init__(self, simulator: Simulator, family: Family) -> None:
-        self._simulator, self._family = simulator, family
-        self._places = simulator.places(family, _TRIALS)
-        self._places[:, [low == 0 for low, _ in family.sought.values()]] **= 2
-        self.looks = simulator.looks(family, self._places)
+    def __init__(self, simulator: Simulator, group: EffectGroup) -> None:
+        self._simulator, self._group = simulator, group
+        self._places = simulator.places(group, _TRIALS)
+        self._places[:, [low == 0 for low, _ in group.sought.values()]] **= 2
+        self.features = simulator.features(group, self._places)
 
     def match(self, photos: Table) -> tuple[Table, Table]:
         """The lowest and highest places whose pictures read as the photos do, in mean and in spread.
@@ -59,12 +59,12 @@ class Trials:
         A single reading is pulled towards the middle and blurred by the scenery. Comparing it with readings of
         simulated pictures, which share both faults, takes them out.
         """
-        read = Reader(self.looks, self._places)
-        wanted, unit = read(photos), self._simulator.places(self._family, _CALIBRATION_TRIALS)
+        read = KernelRidge(self.features, self._places)
+        wanted, unit = read(photos), self._simulator.places(self._group, _CALIBRATION_TRIALS)
         centre, half = wanted.mean(axis=0), wanted.std(axis=0)
         for _ in range(_ROUNDS):
             low, high = _ends(centre, half)
-            got = read(self._simulator.looks(self._family, low + unit * (high - low), _TRIALS))
+            got = read(self._simulator.features(self._group, low + unit * (high - low), _TRIALS))
             centre = (centre + wanted.mean(axis=0) - got.mean(axis=0)).clip(0, 1)
             half = np.sqrt((half**2 + 3 * (wanted.var(axis=0) - got.var(axis=0))).clip(0, 0.25))
         return _ends(centre, half)
@@ -88,3 +88,26 @@ def sort_photos(photos: Table, examples: dict[str, Table]) -> NDArray[np.str_]:
         if counts[rarest] >= max(_LEAST_SHARE * len(photos), _LEAST_PHOTOS):
             return np.asarray(np.array(list(examples))[best])
         likeness[:, rarest] = -np.inf
+
+
+_RIDGE = 0.1
+
+
+class KernelRidge:
+    """Kernel ridge regression. Its linear part carries on where real photos lie outside what was simulated."""
+
+    def __init__(self, features: Table, values: Table) -> None:
+        self._centre, self._mean = features.mean(axis=0), values.mean(axis=0)
+        self._known = features - self._centre
+        self._variance = max(float((self._known**2).sum(axis=1).mean()), 1e-9)
+        self._weights = solve(
+            self._kernel(features) + _RIDGE * np.eye(len(features)), values - self._mean, assume_a="pos"
+        )
+
+    def _kernel(self, features: Table) -> Table:
+        centred = features - self._centre
+        near = np.exp(-cdist(centred, self._known, "sqeuclidean") / (2 * self._variance))
+        return np.asarray(near + centred @ self._known.T / self._variance)
+
+    def __call__(self, features: Table) -> Table:
+        return np.asarray(self._kernel(features) @ self._weights + self._mean)

@@ -5,11 +5,11 @@ from typing import Any
 
 from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 
+from weathersyn._utils.settings import Settings
 from weathersyn.effects import EFFECTS
 from weathersyn.recipe.schema import RealWeather, Recipe
 from weathersyn.recipe.steps import GROUPS
-from weathersyn.recipe.study import Entrant
-from weathersyn.settings import Settings
+from weathersyn.recipe.study import StudyModel
 
 _STEPS = {"type": "array", "items": {"$ref": "#/$defs/Step"}}
 
@@ -51,7 +51,7 @@ def recipe_schema() -> dict[str, Any]:
     recipe["properties"]["conditions"]["additionalProperties"] = {
         "anyOf": [_STEPS, reference(RealWeather), {"type": "null"}]
     }
-    recipe["properties"]["models"]["additionalProperties"] = {"anyOf": [reference(Entrant), {"type": "string"}]}
+    recipe["properties"]["models"]["additionalProperties"] = {"anyOf": [reference(StudyModel), {"type": "string"}]}
     recipe["properties"]["extends"] = {"type": "string", "description": "A recipe that gives the keys not set here."}
     recipe["anyOf"] = [{"required": recipe.pop("required")}, {"required": ["extends"]}]
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **recipe, "$defs": definitions}

@@ -7,10 +7,10 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from weathersyn._utils.settings import explain
+from weathersyn._utils.yamlfile import parse_yaml, read_yaml
 from weathersyn.errors import WeathersynError, unknown
 from weathersyn.recipe.schema import Recipe
-from weathersyn.settings import explain
-from weathersyn.yamlfile import parse_yaml, read_yaml
 
 RecipeLike = Recipe | str | PathLike[str]
 

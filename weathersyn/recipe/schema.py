@@ -14,16 +14,16 @@ from pydantic import (
     model_validator,
 )
 
-from weathersyn import notebook
+from weathersyn._utils import notebook
+from weathersyn._utils.settings import RecipePath, Settings
 from weathersyn.datasets.manifest import FORMAT_VERSION
+from weathersyn.datasets.model import SPLITS, Split
 from weathersyn.depth.settings import Depth
 from weathersyn.effects import Compose, Step
+from weathersyn.effects.contrast import THRESHOLD
 from weathersyn.errors import unknown
-from weathersyn.recipe.steps import dump_step, parse_steps, with_own_effects
-from weathersyn.recipe.study import Entrant, Evaluation, Training
-from weathersyn.settings import Location, Settings
-from weathersyn.splits import SPLITS, Split
-from weathersyn.visibility import THRESHOLD
+from weathersyn.recipe.steps import dump_step, parse_steps, with_plugins
+from weathersyn.recipe.study import Evaluation, StudyModel, Training
 
 _NAME = re.compile(r"[^\W_]+([_.+-][^\W_]+)*")
 _MAX_NAME_BYTES = 64
@@ -82,10 +82,10 @@ class Shares(Settings):
 class Source(Settings):
     """A dataset on disk."""
 
-    path: Location | None = None
+    path: RecipePath | None = None
     """A folder, label file or zip, from the recipe's folder. If left out, the dataset on the command line."""
     format: str | None = None
-    images: Location | None = None
+    images: RecipePath | None = None
     frame_step: Count | None = None
     """In place of the recipe's."""
     where: Where = {}
@@ -95,7 +95,7 @@ class Source(Settings):
 class ExtraSource(Source):
     """A dataset that is built together with the one on the command line."""
 
-    path: Location
+    path: RecipePath
     split: Split | None = None
     """Put all of it into this split."""
     background: bool = False
@@ -114,7 +114,7 @@ def _parse_condition(given: Any, info: ValidationInfo) -> Step | RealWeather:
         return given
     if isinstance(given, dict) and given.keys() & {"source", *RealWeather.model_fields}:
         return RealWeather.model_validate(given, context=info.context)
-    return Compose(parse_steps([] if given is None else given, with_own_effects(info.data.get("effect_files", ()))))
+    return Compose(parse_steps([] if given is None else given, with_plugins(info.data.get("effect_files", ()))))
 
 
 def _dump_condition(condition: Step | RealWeather) -> Any:
@@ -203,7 +203,7 @@ class Recipe(Settings):
 
     description: str = ""
     seed: int = 0
-    effect_files: OneOrMore[Location] = ()
+    effect_files: OneOrMore[RecipePath] = ()
     """Python files with effects of your own. Loading the recipe runs them."""
     conditions: Annotated[dict[Name, Condition], Field(min_length=1)]
     """For each name, a list of steps, or a dataset of real weather for the test split."""
@@ -233,7 +233,7 @@ class Recipe(Settings):
     """In the train split, a box with less of its contrast left becomes an ignore region. 0 keeps every box."""
     output: Output = Output()
     schedule: Schedule = Schedule()
-    models: dict[Name, Entrant] = {}
+    models: dict[Name, StudyModel] = {}
     """What `run` trains and scores."""
     training: Training = Training()
     """For every model that `run` trains."""

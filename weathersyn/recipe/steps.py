@@ -7,14 +7,14 @@ from typing import Annotated, Any, cast
 from pydantic import PlainValidator, TypeAdapter, ValidationInfo
 
 from weathersyn.effects import EFFECTS, Compose, Effect, OneOf, Step
-from weathersyn.effects.own_files import effects_in
+from weathersyn.effects.plugins import effects_in
 from weathersyn.errors import WeathersynError, unknown
 
 Effects = Mapping[str, type[Effect]]
 GROUPS: dict[str, type[Compose | OneOf]] = {group.name: group for group in (Compose, OneOf)}
 
 
-def with_own_effects(files: Iterable[Path]) -> Effects:
+def with_plugins(files: Iterable[Path]) -> Effects:
     effects = dict(EFFECTS)
     for path in files:
         for name, kind in effects_in(path).items():

@@ -4,7 +4,7 @@ from typing import Any, Literal, Self
 
 from pydantic import SerializerFunctionWrapHandler, model_serializer, model_validator
 
-from weathersyn.settings import Settings
+from weathersyn._utils.settings import Settings
 
 
 class Training(Settings):
@@ -21,7 +21,7 @@ class Training(Settings):
     """Ultralytics' settings, such as epochs, imgsz and freeze."""
 
 
-class Entrant(Training):
+class StudyModel(Training):
     """One model of a study: one to train, one that is trained already, or its results."""
 
     model: str | None = None

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from weathersyn import markdown
+from weathersyn._utils import markdown
 from weathersyn.reports import tables
 from weathersyn.reports.finding import finding
 from weathersyn.reports.page import page

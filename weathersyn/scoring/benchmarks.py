@@ -6,15 +6,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from weathersyn.datasets.layout import fold
 from weathersyn.datasets.model import BenchmarkLabels
+from weathersyn.datasets.paths import fold
 from weathersyn.errors import WeathersynError, unknown
 from weathersyn.scoring.bootstrap import Weights
 from weathersyn.scoring.classes import ScoredClasses
 from weathersyn.scoring.condition import Scores
+from weathersyn.scoring.ground_truth import ImageRecord
 from weathersyn.scoring.miss_rate import PROTOCOLS, Rate, miss_rates
-from weathersyn.scoring.splits import Picture
-from weathersyn.scoring.tables import Detections, Flags, Floats, Truth
+from weathersyn.scoring.tables import Detections, Flags, Floats, GroundTruth
 from weathersyn.scoring.voc import voc_precision
 
 BENCHMARKS = (*PROTOCOLS, "voc")
@@ -45,7 +45,7 @@ def pedestrian_classes(names: Sequence[str]) -> list[str]:
     return [name for name in names if _PEDESTRIANS.fullmatch(fold(name))] or list(filter(is_people, names))
 
 
-def own_benchmark(pictures: Sequence[Picture]) -> str | None:
+def own_benchmark(pictures: Sequence[ImageRecord]) -> str | None:
     """The one that all of these images come from."""
     names = {picture.benchmark_labels.name if picture.benchmark_labels else None for picture in pictures}
     return names.pop() if len(names) == 1 else None
@@ -62,8 +62,8 @@ class BenchmarkScores:
 
 def score_benchmarks(
     detections: Detections,
-    truth: Truth,
-    pictures: Sequence[Picture],
+    truth: GroundTruth,
+    pictures: Sequence[ImageRecord],
     classes: ScoredClasses,
     weights: Weights,
     asked: Collection[str] = (),
@@ -102,8 +102,8 @@ def _as_one_class(detections: Detections) -> Detections:
 
 
 def _of_people(
-    detections: Detections, truth: Truth, is_someone: Flags, names: list[str]
-) -> tuple[Detections, Truth] | None:
+    detections: Detections, truth: GroundTruth, is_someone: Flags, names: list[str]
+) -> tuple[Detections, GroundTruth] | None:
     """Riders and people of other classes count neither way, also where their class is not scored."""
     counted = [names.index(name) for name in pedestrian_classes(names)]
     if not counted:
@@ -114,9 +114,11 @@ def _of_people(
     return _as_one_class(detections[np.isin(detections.label, counted)]), own
 
 
-def _official_truth(labels: list[BenchmarkLabels]) -> Truth:
+def _official_truth(labels: list[BenchmarkLabels]) -> GroundTruth:
     boxes = [box for one in labels for box in one.boxes]
     image = np.repeat(np.arange(len(labels)), [len(one.boxes) for one in labels])
     numbers: Floats = np.array([(*box[:4], 1 - box.visible, box.truncation) for box in boxes], float).reshape(-1, 6)
     roles = np.array([box.role for box in boxes], str)
-    return Truth(image, 0 * image, numbers[:, :4].copy(), roles != "pedestrian", roles == "person", *numbers[:, 4:].T)
+    return GroundTruth(
+        image, 0 * image, numbers[:, :4].copy(), roles != "pedestrian", roles == "person", *numbers[:, 4:].T
+    )

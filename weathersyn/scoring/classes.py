@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from weathersyn.datasets.layout import fold
+from weathersyn.datasets.paths import fold
 from weathersyn.errors import WeathersynError, unknown
 from weathersyn.scoring.tables import Ints
 

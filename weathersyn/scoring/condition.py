@@ -17,7 +17,7 @@ from weathersyn.scoring.precision import (
     running_counts,
     tally,
 )
-from weathersyn.scoring.tables import Detections, Flags, Floats, Ints, Truth
+from weathersyn.scoring.tables import Detections, Flags, Floats, GroundTruth, Ints
 
 DEFAULT_THRESHOLD = 0.25
 Scores = dict[str, Floats]
@@ -41,13 +41,13 @@ class Scored:
 class _OfClass(NamedTuple):
     label: int
     rows: Ints
-    truth: Truth
+    truth: GroundTruth
     every: Detections
     best: Detections
     """Within COCO's limit for an image."""
 
 
-def by_class(detections: Detections, truth: Truth) -> Iterator[_OfClass]:
+def by_class(detections: Detections, truth: GroundTruth) -> Iterator[_OfClass]:
     ordered, rank = ranked(detections)
     for label in np.unique(truth.label[~truth.ignore]).tolist():
         rows = np.flatnonzero(truth.label == label)
@@ -62,7 +62,7 @@ def by_score(detections: Detections) -> Ints:
 
 def score_condition(
     detections: Detections,
-    truth: Truth,
+    truth: GroundTruth,
     classes: list[str],
     weights: Weights,
     threshold: float = DEFAULT_THRESHOLD,
@@ -89,7 +89,7 @@ def score_condition(
     return Scored(sizes.pop("all"), every_class.scores(), summaries, recalls, sizes, np.mean(curves, axis=0), found)
 
 
-def best_threshold(detections: Detections, truth: Truth) -> float | None:
+def best_threshold(detections: Detections, truth: GroundTruth) -> float | None:
     """The confidence of the best F1 at IoU 0.5, with all classes pooled. None if no threshold finds anything."""
     scores, hits = [np.empty(0)], [np.empty(0, bool)]
     for _, _, own, _, best in by_class(detections, truth):

@@ -7,7 +7,7 @@ import numpy as np
 
 from weathersyn.errors import WeathersynError
 from weathersyn.scoring.matching import Rules, match, ranked
-from weathersyn.scoring.tables import Detections, Floats, Truth
+from weathersyn.scoring.tables import Detections, Floats, GroundTruth
 
 _MOST_JUDGED = 300
 _LEAST_FITTING = 0.3
@@ -27,7 +27,7 @@ def check_boxes(detections: Detections, expected: str) -> None:
         raise WeathersynError(f"{expected}, but the boxes are fractions")
 
 
-def check_coordinates(detections: Detections, truth: Truth, sizes: Floats, expected: str) -> None:
+def check_coordinates(detections: Detections, truth: GroundTruth, sizes: Floats, expected: str) -> None:
     """`sizes` has each image's width and height. The labels only tell a mistake: no box is ever changed."""
     objects = truth[~truth.ignore]
     objects = objects[np.argsort(objects.image, kind="stable")]

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from weathersyn.scoring.jit import compiled
-from weathersyn.scoring.tables import Detections, Flags, Floats, Ints, Truth
+from weathersyn.scoring.tables import Detections, Flags, Floats, GroundTruth, Ints
 
 Bits = NDArray[np.uint16]
 
@@ -38,7 +38,7 @@ def ranked(detections: Detections) -> tuple[Detections, Ints]:
     return ordered, np.arange(len(ordered)) - np.repeat(starts, np.diff(starts, append=len(ordered)))
 
 
-def match(detections: Detections, truth: Truth, rules: Rules, thresholds: Floats, out_of_range: Flags) -> Matches:
+def match(detections: Detections, truth: GroundTruth, rules: Rules, thresholds: Floats, out_of_range: Flags) -> Matches:
     """Both are of one class and sorted by image, the detections then by score. An unmatched one that is
     `out_of_range` is ignored."""
     hit = np.zeros(len(detections), np.uint16)

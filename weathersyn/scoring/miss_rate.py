@@ -11,7 +11,7 @@ from weathersyn.scoring.bootstrap import Weights, count
 from weathersyn.scoring.jit import compiled
 from weathersyn.scoring.matching import Rules, match, ranked
 from weathersyn.scoring.precision import running_counts
-from weathersyn.scoring.tables import Detections, Flags, Floats, Ints, Truth
+from weathersyn.scoring.tables import Detections, Flags, Floats, GroundTruth, Ints
 
 CURVE_FPPI = np.logspace(-2, 1, 49)
 _FPPI = np.logspace(-2, 0, 9, dtype=np.float64)
@@ -74,7 +74,7 @@ class Rate(NamedTuple):
 
 
 def miss_rates(
-    detections: Detections, truth: Truth, sizes: Floats, protocol: Protocol, weights: Weights
+    detections: Detections, truth: GroundTruth, sizes: Floats, protocol: Protocol, weights: Weights
 ) -> dict[str, Rate]:
     """For each subset. Detections and truth are of one class, and `sizes` has each image's width and height."""
     truth = truth[np.argsort(truth.image, kind="stable")]
@@ -107,7 +107,7 @@ def _with_aspect_ratio(boxes: Floats, ratio: float) -> Floats:
 def _rate(
     detections: Detections,
     by_score: Ints,
-    truth: Truth,
+    truth: GroundTruth,
     may_count: Flags,
     protocol: Protocol,
     subset: Subset,

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from weathersyn.scoring.bootstrap import Weights, count
 from weathersyn.scoring.jit import compiled
 from weathersyn.scoring.matching import Bits, Matches, Rules, match
-from weathersyn.scoring.tables import Detections, Floats, Ints, Truth
+from weathersyn.scoring.tables import Detections, Floats, GroundTruth, Ints
 
 IOU_THRESHOLDS = np.linspace(0.5, 0.95, 10, dtype=np.float64)
 RECALLS = np.linspace(0, 1, 101)
@@ -30,7 +30,7 @@ class Tally(NamedTuple):
     matches: Matches
 
 
-def coco_matches(detections: Detections, truth: Truth, size: str = "all") -> tuple[Matches, Rules]:
+def coco_matches(detections: Detections, truth: GroundTruth, size: str = "all") -> tuple[Matches, Rules]:
     low, high = SIZES[size]
     ignored = truth.ignore | (truth.stated_area < low) | (truth.stated_area > high)
     # A difficult object is no crowd: it forgives a detection that matches it, and not whatever lies inside it.
@@ -38,7 +38,9 @@ def coco_matches(detections: Detections, truth: Truth, size: str = "all") -> tup
     return match(detections, truth, rules, IOU_THRESHOLDS, (detections.area < low) | (detections.area > high)), rules
 
 
-def tally(detections: Detections, by_score: Ints, truth: Truth, size: str, weights: Weights, threshold: float) -> Tally:
+def tally(
+    detections: Detections, by_score: Ints, truth: GroundTruth, size: str, weights: Weights, threshold: float
+) -> Tally:
     matches, rules = coco_matches(detections, truth, size)
     order = by_score[matches.ignored[by_score] != _EVERY_THRESHOLD]
     images, hit, ignored = detections.image[order], matches.hit[order], matches.ignored[order]

@@ -10,10 +10,10 @@ from msgspec import Struct
 from weathersyn.datasets.formats.base import LabelError, read_label_file
 from weathersyn.datasets.formats.parsing import number, parse_json, rows_of, whole
 from weathersyn.datasets.formats.yolo_config import read_names_file
-from weathersyn.datasets.layout import is_image, list_files, stem_of
+from weathersyn.datasets.paths import is_image, list_files, stem_of
 from weathersyn.errors import WeathersynError
 from weathersyn.scoring.coordinates import check_boxes
-from weathersyn.scoring.splits import Labelled, Picture
+from weathersyn.scoring.ground_truth import ImageRecord, LabelledSplit
 from weathersyn.scoring.tables import Detections
 
 EXPECTED_BOXES = "expected bbox as [x, y, width, height] in the built images' pixels"
@@ -55,7 +55,7 @@ class Predictions(NamedTuple):
 class _Rows:
     """The row of each picture, by its id or its file's name, with or without folders and suffix."""
 
-    def __init__(self, pictures: list[Picture], path: Path) -> None:
+    def __init__(self, pictures: list[ImageRecord], path: Path) -> None:
         self._path, self._rows = path, dict[int | str | None, int]()
         for row, picture in enumerate(pictures):
             self._rows[picture.id] = self._rows[str(picture.id)] = self._rows[stem_of(picture.file_name)] = row
@@ -72,7 +72,7 @@ class _Rows:
         return self._rows[key]
 
 
-def read_results(path: Path, splits: list[Labelled]) -> Predictions:
+def read_results(path: Path, splits: list[LabelledSplit]) -> Predictions:
     pictures = [picture for split in splits for picture in split.pictures]
     rows = _Rows(pictures, path)
     if path.is_dir():
@@ -111,7 +111,7 @@ def _json_results(path: Path) -> tuple[list[_Result], dict[int, str]]:
     return content.annotations, {category.id: category.name for category in content.categories}
 
 
-def _text_results(folder: Path, pictures: list[Picture], rows: _Rows) -> Iterator[_Result]:
+def _text_results(folder: Path, pictures: list[ImageRecord], rows: _Rows) -> Iterator[_Result]:
     """An image without detections has no file."""
     files = [name for name in list_files(folder) if name.endswith(".txt") and stem_of(name) not in _NAMES_FILES]
     if not files:

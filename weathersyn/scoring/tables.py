@@ -36,7 +36,7 @@ class Detections(_Rows):
 
 
 @dataclass(frozen=True)
-class Truth(_Rows):
+class GroundTruth(_Rows):
     ignore: Flags
     is_individual: Flags
     """Whether an ignored box is one person, such as a rider, and not a region."""

@@ -6,12 +6,12 @@ from numpy.typing import NDArray
 from weathersyn.scoring.bootstrap import Weights, count, mean_of_known
 from weathersyn.scoring.condition import Scores, by_class, by_score
 from weathersyn.scoring.jit import compiled
-from weathersyn.scoring.tables import Detections, Flags, Floats, Ints, Truth
+from weathersyn.scoring.tables import Detections, Flags, Floats, GroundTruth, Ints
 
-_HIT, _FALSE_ALARM, _FORGIVEN = 1, 0, -1
+_HIT, _FALSE_POSITIVE, _FORGIVEN = 1, 0, -1
 
 
-def voc_precision(detections: Detections, truth: Truth, weights: Weights) -> Scores:
+def voc_precision(detections: Detections, truth: GroundTruth, weights: Weights) -> Scores:
     """The mean over the classes at IoU 0.5: the area under the curve, as from 2010 on, and 2007's eleven points."""
     scores = []
     for _, _, own, found, _ in by_class(detections, truth):
@@ -28,7 +28,7 @@ def voc_precision(detections: Detections, truth: Truth, weights: Weights) -> Sco
 @compiled
 def _judge(boxes: Floats, first: Ints, last: Ints, truth: Floats, forgives: Flags) -> NDArray[np.int8]:
     """Each detection goes to the box that it overlaps most, even a taken one. Corners are pixels, so sides gain one."""
-    verdicts, taken = np.full(len(boxes), _FALSE_ALARM, np.int8), np.zeros(len(truth), np.bool_)
+    verdicts, taken = np.full(len(boxes), _FALSE_POSITIVE, np.int8), np.zeros(len(truth), np.bool_)
     for row in range(len(boxes)):
         x, y, width, height = boxes[row, 0], boxes[row, 1], boxes[row, 2] + 1, boxes[row, 3] + 1
         best, best_overlap = -1, 0.0

@@ -19,8 +19,8 @@ from tests.datasets.fuzzing.mutations import mutated, undated
 from tests.datasets.layouts import LAYOUTS
 from weathersyn import WeathersynError, convert, inspect, read_dataset
 from weathersyn.datasets.formats.yolo_config import CONFIG_SUFFIXES
-from weathersyn.datasets.layout import is_image, list_files
 from weathersyn.datasets.model import ANY_CLASS
+from weathersyn.datasets.paths import is_image, list_files
 
 _PATIENCE_S = 3
 """Of this process's CPU time, so that a busy machine is not taken for a hang."""

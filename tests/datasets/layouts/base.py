@@ -8,7 +8,7 @@ PERSON = ("person", 12, 8, 36, 56)
 PERSON_ROW = "0.25 0.5 0.25 0.75\n"
 
 
-class Labelled(NamedTuple):
+class LabelledSplit(NamedTuple):
     split: str | None
     objects: list
     """Class, corners and, if it has any, attributes."""

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.io import savemat
 
-from tests.datasets.layouts.base import Labelled, with_images
+from tests.datasets.layouts.base import LabelledSplit, with_images
 from tests.helpers import put, put_images
 from weathersyn.datasets.model import ANY_CLASS
 
@@ -32,10 +32,10 @@ def _bdd(root, person, bicycle):
         ("truck", 70, 2, 90, 20, {"original_class": "trailer"}),
     ]
     expected = {
-        "images/100k/train/0a-01.jpg": Labelled("train", found, [], DAY),
-        "images/100k/train/0a-02.jpg": Labelled("train", [], [], DAY),
-        "images/100k/val/b1-01.jpg": Labelled("val", found, regions, NIGHT),
-        "images/100k/val/b1-02.jpg": Labelled("val", [("car", 5, 5, 50, 50)], [], DAY),
+        "images/100k/train/0a-01.jpg": LabelledSplit("train", found, [], DAY),
+        "images/100k/train/0a-02.jpg": LabelledSplit("train", [], [], DAY),
+        "images/100k/val/b1-01.jpg": LabelledSplit("val", found, regions, NIGHT),
+        "images/100k/val/b1-02.jpg": LabelledSplit("val", [("car", 5, 5, 50, 50)], [], DAY),
     }
     others = "images/10k/train/0a-01.jpg", "images/100k/test/ca-01.jpg", "labels/drivable/masks/val/b1-01.png"
     return frames, with_images(root, expected, *others)
@@ -97,7 +97,7 @@ def ecp(root):
     levels = {"tags": tags, "occluded": True, "occlusion": 0.4, "truncated": True, "truncation": 0.1}
     day, one = {"city": "roma", "timeofday": "day"}, [("pedestrian", 1, 2, 9, 20)]
     expected = {
-        "day/img/val/roma/roma_00001.png": Labelled(
+        "day/img/val/roma/roma_00001.png": LabelledSplit(
             "val",
             [("pedestrian", 12, 8, 36, 56, levels), ("rider", 40, 8, 50, 40, {"rides": ["bicycle"]})],
             [
@@ -106,9 +106,9 @@ def ecp(root):
             ],
             day,
         ),
-        "night/img/val/roma/roma_00001.png": Labelled("val", one, [], day | {"timeofday": "night"}),
-        "day/img/train/roma/roma_00001.png": Labelled("train", one, [], day),
-        "day/img/train/brno/brno_00002.png": Labelled("train", [], [], day | {"city": "brno"}),
+        "night/img/val/roma/roma_00001.png": LabelledSplit("val", one, [], day | {"timeofday": "night"}),
+        "day/img/train/roma/roma_00001.png": LabelledSplit("train", one, [], day),
+        "day/img/train/brno/brno_00002.png": LabelledSplit("train", [], [], day | {"city": "brno"}),
     }
     return with_images(root, expected, "day/img/test/roma/roma_00001.png")
 
@@ -128,7 +128,7 @@ def citypersons(root):
         put(root / f"gtFine/{place}_gtFine_polygons.json", size | {"objects": [{"label": "sky", "polygon": [[0, 0]]}]})
         put_images(root, f"gtFine/{place}_gtFine_color.png")
     expected = {
-        "leftImg8bit/val/lindau/lindau_000000_000019_leftImg8bit.png": Labelled(
+        "leftImg8bit/val/lindau/lindau_000000_000019_leftImg8bit.png": LabelledSplit(
             "val",
             [("pedestrian", 12, 8, 36, 56, {"visible": 0.25, "occluded": True})],
             [
@@ -137,7 +137,7 @@ def citypersons(root):
             ],
             {"city": "lindau", "sequence": "lindau_000000"},
         ),
-        "leftImg8bit/train/ulm/ulm_000003_000019_leftImg8bit.png": Labelled(
+        "leftImg8bit/train/ulm/ulm_000003_000019_leftImg8bit.png": LabelledSplit(
             "train", [], [], {"city": "ulm", "sequence": "ulm_000003"}
         ),
     }
@@ -154,12 +154,12 @@ def kitti(root):
             put(root / f"{half}/calib/{frame}.txt", f"P0:{' 7.070493000000e+02' * 12}\nR0_rect:{' 1.0e-02' * 9}\n")
     hidden = {"truncated": True, "truncation": 0.25, "occluded": True, "occlusion_level": "largely"}
     expected = {
-        "training/image_2/000000.png": Labelled(
+        "training/image_2/000000.png": LabelledSplit(
             "train",
             [("Pedestrian", 12.5, 8, 36, 56, hidden)],
             [(ANY_CLASS, 60, 2, 90, 12, {"original_class": "DontCare"})],
         ),
-        "training/image_2/000001.png": Labelled("train", [("Car", 5, 5, 50, 50)]),
+        "training/image_2/000001.png": LabelledSplit("train", [("Car", 5, 5, 50, 50)]),
     }
     return with_images(root, expected, "testing/image_2/000000.png", "training/image_3/000000.png")
 
@@ -183,7 +183,7 @@ def detrac(root):
         header = f'<sequence name="{video}"><sequence_attribute camera_state="stable" sence_weather="{weather}"/>'
         put(root / f"DETRAC-{split}-Annotations-XML/{video}.xml", f"{header}{regions}\n{frames}</sequence>")
         for n in (1, 2) if video != "MVI_20013" else ():
-            expected[f"Insight-MVT_Annotation_{split}/{video}/img{n:05d}.jpg"] = Labelled(
+            expected[f"Insight-MVT_Annotation_{split}/{video}/img{n:05d}.jpg"] = LabelledSplit(
                 split.lower(),
                 [("van", left + n, 8, left + n + 20.5, 38, {"truncated": True, "truncation": 0.1, "occluded": True})],
                 [(ANY_CLASS, 60, 2, 90.5, 12)] if regions else [],
@@ -196,9 +196,9 @@ def _caltech(name_of):
     hidden = [("person", 12, 8, 36, 56, {"occluded": True, "visible": 0.5})]
     group = [("person", 60, 2, 90, 12, {"original_class": "people"})]
     return {
-        name_of("set00", 29): Labelled("train", [("person", 1, 2, 9, 20)], [], {"sequence": "set00_V000"}),
-        name_of("set06", 29): Labelled("test", hidden, group, {"sequence": "set06_V000"}),
-        name_of("set06", 59): Labelled("test", [], [], {"sequence": "set06_V000"}),
+        name_of("set00", 29): LabelledSplit("train", [("person", 1, 2, 9, 20)], [], {"sequence": "set00_V000"}),
+        name_of("set06", 29): LabelledSplit("test", hidden, group, {"sequence": "set06_V000"}),
+        name_of("set06", 59): LabelledSplit("test", [], [], {"sequence": "set06_V000"}),
     }
 
 

@@ -1,6 +1,6 @@
 """COCO, YOLO, VOC and CVAT, as benchmarks and labelling tools lay them out."""
 
-from tests.datasets.layouts.base import PERSON, PERSON_ROW, Labelled, with_images
+from tests.datasets.layouts.base import PERSON, PERSON_ROW, LabelledSplit, with_images
 from tests.helpers import coco_json, put, voc_xml
 
 
@@ -22,9 +22,9 @@ def coco_2017(root):
     test = coco_json({"001.jpg": []}, categories)
     put(root / "annotations/image_info_test2017.json", {key: test[key] for key in ("images", "categories")})
     expected = {
-        "train2017/009.jpg": Labelled("train", [("car", 5, 5, 50, 50)]),
-        "train2017/025.jpg": Labelled("train", []),
-        "val2017/139.jpg": Labelled("val", [PERSON], [("person", 60, 2, 90, 12)]),
+        "train2017/009.jpg": LabelledSplit("train", [("car", 5, 5, 50, 50)]),
+        "train2017/025.jpg": LabelledSplit("train", []),
+        "val2017/139.jpg": LabelledSplit("val", [PERSON], [("person", 60, 2, 90, 12)]),
     }
     return with_images(root, expected, "test2017/001.jpg", "annotations/panoptic_val2017/139.png")
 
@@ -41,8 +41,8 @@ def roboflow_coco(root):
     put(root / "train/_annotations.coco.json", roboflow_json({"a_jpg.rf.01.jpg": [(1, 5, 5, 45, 45)]}))
     put(root / "valid/_annotations.coco.json", roboflow_json({"b_jpg.rf.02.jpg": [(2, 12, 8, 24, 48)]}))
     expected = {
-        "train/a_jpg.rf.01.jpg": Labelled("train", [("car", 5, 5, 50, 50)]),
-        "valid/b_jpg.rf.02.jpg": Labelled("val", [PERSON]),
+        "train/a_jpg.rf.01.jpg": LabelledSplit("train", [("car", 5, 5, 50, 50)]),
+        "valid/b_jpg.rf.02.jpg": LabelledSplit("val", [PERSON]),
     }
     return with_images(root, expected)
 
@@ -50,14 +50,16 @@ def roboflow_coco(root):
 def label_studio_coco(root):
     images = {r"..\..\label-studio\media\upload\5\adfd11f2-1.png": [(0, 12, 8, 24, 48)], "images/0b-2.png": []}
     put(root / "result.json", coco_json(images, ((0, "person"), (1, "car"))))
-    return with_images(root, {"images/adfd11f2-1.png": Labelled(None, [PERSON]), "images/0b-2.png": Labelled(None, [])})
+    return with_images(
+        root, {"images/adfd11f2-1.png": LabelledSplit(None, [PERSON]), "images/0b-2.png": LabelledSplit(None, [])}
+    )
 
 
 def label_studio_yolo(root):
     put(root / "classes.txt", "car\nperson\n")
     put(root / "notes.json", {"categories": [{"id": 0, "name": "car"}, {"id": 1, "name": "person"}], "info": {}})
     put(root / "labels/adfd11f2-1.txt", f"1 {PERSON_ROW}")
-    return with_images(root, {"images/adfd11f2-1.png": Labelled(None, [PERSON])})
+    return with_images(root, {"images/adfd11f2-1.png": LabelledSplit(None, [PERSON])})
 
 
 def roboflow_yolo(root):
@@ -65,8 +67,8 @@ def roboflow_yolo(root):
     put(root / "train/labels/a_jpg.rf.01.txt", "0 0.125 0.125 0.5 0.25 0.25 0.75 0.125 0.5")
     put(root / "valid/labels/b_jpg.rf.02.txt", f"1 {PERSON_ROW}")
     expected = {
-        "train/images/a_jpg.rf.01.jpg": Labelled("train", [("car", 12, 8, 48, 48)]),
-        "valid/images/b_jpg.rf.02.jpg": Labelled("val", [PERSON]),
+        "train/images/a_jpg.rf.01.jpg": LabelledSplit("train", [("car", 12, 8, 48, 48)]),
+        "valid/images/b_jpg.rf.02.jpg": LabelledSplit("val", [PERSON]),
     }
     return with_images(root, expected)
 
@@ -77,10 +79,10 @@ def ultralytics(root):
     put(root / "labels/val/1.txt", f"1 {PERSON_ROW}")
     put(root / "labels/val/3.txt", "")
     expected = {
-        "images/train/1.jpg": Labelled("train", [("car", *PERSON[1:])]),
-        "images/train/2.jpg": Labelled("train", []),
-        "images/val/1.jpg": Labelled("val", [PERSON]),
-        "images/val/3.jpg": Labelled("val", []),
+        "images/train/1.jpg": LabelledSplit("train", [("car", *PERSON[1:])]),
+        "images/train/2.jpg": LabelledSplit("train", []),
+        "images/val/1.jpg": LabelledSplit("val", [PERSON]),
+        "images/val/3.jpg": LabelledSplit("val", []),
     }
     return with_images(root, expected)
 
@@ -91,7 +93,9 @@ def darknet(root):
     for stem, listing in (("a", "train"), ("b", "test")):
         put(root / f"{listing}.txt", f"data/obj/{stem}.jpg\n")
         put(root / f"obj/{stem}.txt", f"1 {PERSON_ROW}")
-    return with_images(root, {"obj/a.jpg": Labelled("train", [PERSON]), "obj/b.jpg": Labelled("val", [PERSON])})
+    return with_images(
+        root, {"obj/a.jpg": LabelledSplit("train", [PERSON]), "obj/b.jpg": LabelledSplit("val", [PERSON])}
+    )
 
 
 def voc_devkit(root):
@@ -105,8 +109,8 @@ def voc_devkit(root):
         put(year / f"ImageSets/Main/{name}.txt", text)
     put(year / "ImageSets/Segmentation/val.txt", "2007_01\n")
     expected = {
-        "VOC2012/JPEGImages/2007_01.jpg": Labelled("train", [PERSON]),
-        "VOC2012/JPEGImages/2007_02.jpg": Labelled("val", [(*PERSON, {"truncated": True, "occluded": True})]),
+        "VOC2012/JPEGImages/2007_01.jpg": LabelledSplit("train", [PERSON]),
+        "VOC2012/JPEGImages/2007_02.jpg": LabelledSplit("val", [(*PERSON, {"truncated": True, "occluded": True})]),
     }
     return with_images(root, expected, *(f"VOC2012/SegmentationClass/2007_0{n}.png" for n in (1, 3, 4)))
 
@@ -116,8 +120,8 @@ def rtts(root):
         put(root / f"Annotations/{stem}.xml", voc_xml([(name, *PERSON[1:])]))
     put(root / "ImageSets/Main/test.txt", "AM_Bing_211\r\nBD_Baidu_486\r\n")
     expected = {
-        "JPEGImages/AM_Bing_211.png": Labelled("test", [PERSON]),
-        "JPEGImages/BD_Baidu_486.png": Labelled("test", [("car", *PERSON[1:])]),
+        "JPEGImages/AM_Bing_211.png": LabelledSplit("test", [PERSON]),
+        "JPEGImages/BD_Baidu_486.png": LabelledSplit("test", [("car", *PERSON[1:])]),
     }
     return with_images(root, expected)
 
@@ -125,7 +129,7 @@ def rtts(root):
 def dawn(root):
     put(root / "Fog/Fog_PASCAL_VOC/001.xml", voc_xml([PERSON]))
     put(root / "Rain/Rain_PASCAL_VOC/001.xml", voc_xml([]))
-    return with_images(root, {"Fog/001.jpg": Labelled(None, [PERSON]), "Rain/001.jpg": Labelled(None, [])})
+    return with_images(root, {"Fog/001.jpg": LabelledSplit(None, [PERSON]), "Rain/001.jpg": LabelledSplit(None, [])})
 
 
 _CVAT_LABELS = "<labels><label><name>person</name></label><label><name>fog</name><type>tag</type></label></labels>"
@@ -146,8 +150,8 @@ def cvat_project(root):
     )
     first = [(*PERSON, {"age": "child", "occluded": True}), ("person", 40, 5, 60, 30)]
     expected = {
-        "images/Train/1.jpg": Labelled("train", first, [], {"tags": ["fog"]}),
-        "images/Validation/1.jpg": Labelled(
+        "images/Train/1.jpg": LabelledSplit("train", first, [], {"tags": ["fog"]}),
+        "images/Validation/1.jpg": LabelledSplit(
             "val", [("person", 45, 10, 55, 50), ("person", 10, 10, 30, 30)], [(*PERSON, {"iscrowd": True})]
         ),
     }
@@ -160,7 +164,7 @@ def _cvat_video(root, body):
     size = "<original_size><width>96</width><height>64</height></original_size>"
     put(root / "annotations.xml", f"<annotations><meta><task>{task}{span}{size}</task></meta>\n{body}</annotations>")
     sequence = {"sequence": "annotations.xml:clip"}
-    expected = {f"images/frame_00000{n}.PNG": Labelled(None, [PERSON][n:], [], sequence) for n in (0, 1)}
+    expected = {f"images/frame_00000{n}.PNG": LabelledSplit(None, [PERSON][n:], [], sequence) for n in (0, 1)}
     return with_images(root, expected)
 
 

@@ -6,7 +6,7 @@ from io import BytesIO
 import numpy as np
 import scipy.io
 
-from tests.datasets.layouts.base import PERSON, Labelled, with_images
+from tests.datasets.layouts.base import PERSON, LabelledSplit, with_images
 from tests.helpers import put
 
 
@@ -32,7 +32,7 @@ def labelme(root):
     ]
     put(root / "a.json", labelme_json(*shapes))
     objects = [PERSON, ("car", 40, 5, 60, 30), ("ball", 65, 35, 75, 45)]
-    return with_images(root, {"a.jpg": Labelled(None, objects), "b.jpg": Labelled(None, [])})
+    return with_images(root, {"a.jpg": LabelledSplit(None, objects), "b.jpg": LabelledSplit(None, [])})
 
 
 def mot17(root):
@@ -43,10 +43,10 @@ def mot17(root):
     walking = {"track_id": 2, "visible": 0.5, "occluded": True}
     standing = {"track_id": 3, "visible": 1, "occluded": False, "original_class": "static person"}
     expected = {
-        f"{folder}/img1/000001.jpg": Labelled(
+        f"{folder}/img1/000001.jpg": LabelledSplit(
             "train", [("pedestrian", *PERSON[1:], walking)], [("pedestrian", 60, 2, 90, 12, standing)], sequence
         ),
-        f"{folder}/img1/000002.jpg": Labelled("train", [], [], sequence),
+        f"{folder}/img1/000002.jpg": LabelledSplit("train", [], [], sequence),
     }
     return with_images(root, expected, "test/MOT17-01-DPM/img1/000001.jpg")
 
@@ -55,7 +55,7 @@ def crowdhuman(root):
     person = {"tag": "person", "fbox": [12, 8, 24, 48], "vbox": [12, 8, 24, 24], "hbox": [20, 8, 8, 8], "extra": {}}
     crowd = {"tag": "mask", "fbox": [60, 2, 30, 10], "extra": {"ignore": 1}}
     put(root / "annotation_val.odgt", _lines({"ID": "273271,c9db000d5146c15", "gtboxes": [person, crowd]}))
-    found = Labelled(
+    found = LabelledSplit(
         "val", [(*PERSON, {"visible": 0.5, "occluded": True})], [("person", 60, 2, 90, 12, {"original_class": "mask"})]
     )
     return with_images(root, {"Images/273271,c9db000d5146c15.jpg": found})
@@ -66,7 +66,7 @@ def dota(root):
     put(root / "train/labelTxt/P0001.txt", f"imagesource:GoogleEarth\ngsd:0.14\n{rows}")
     objects = [("ship", 40, 10, 70, 40), ("small vehicle", 5, 5, 9, 9)]
     about = {"imagesource": "GoogleEarth", "gsd": "0.14"}
-    return with_images(root, {"train/images/P0001.png": Labelled("train", objects, [], about)})
+    return with_images(root, {"train/images/P0001.png": LabelledSplit("train", objects, [], about)})
 
 
 def hugging_face(root):
@@ -78,14 +78,14 @@ def hugging_face(root):
     objects = {"bbox": [[12, 8, 24, 48]], "category": [1]}
     put(root / "train/metadata.jsonl", _lines({"file_name": "a.jpg", "objects": objects}))
     put(root / "test/metadata.jsonl", _lines({"file_name": "a.jpg", "objects": {"bbox": [], "category": []}}))
-    return with_images(root, {"train/a.jpg": Labelled("train", [PERSON]), "test/a.jpg": Labelled("test", [])})
+    return with_images(root, {"train/a.jpg": LabelledSplit("train", [PERSON]), "test/a.jpg": LabelledSplit("test", [])})
 
 
 def penn_fudan(root):
     box = 'Bounding box for object 1 "PASpersonWalking" (Xmin, Ymin) - (Xmax, Ymax) : (13, 9) - (36, 56)'
     put(root / "Annotation/FudanPed00001.txt", f"# Compatible with PASCAL Annotation Version 1.00\n{box}\n")
     put(root / "PedMasks/FudanPed00001_mask.png", np.pad(np.ones((48, 24), np.uint8), ((8, 8), (12, 60))))
-    return with_images(root, {"PNGImages/FudanPed00001.png": Labelled(None, [PERSON])})
+    return with_images(root, {"PNGImages/FudanPed00001.png": LabelledSplit(None, [PERSON])})
 
 
 _FRAME = "leftImg8bit/val/lindau/lindau_000001_000019_leftImg8bit.png"
@@ -99,7 +99,7 @@ def cityscapes(root):
         root / "gtFine/val/lindau/lindau_000001_000019_gtFine_polygons.json",
         {"imgHeight": 64, "imgWidth": 96, "objects": drawn},
     )
-    return with_images(root, {_FRAME: Labelled("val", [PERSON], [("car", *PERSON[1:])], _CITY)})
+    return with_images(root, {_FRAME: LabelledSplit("val", [PERSON], [("car", *PERSON[1:])], _CITY)})
 
 
 def citypersons_mat(root):
@@ -110,4 +110,4 @@ def citypersons_mat(root):
     put(root / "annotations/anno_val.mat", b"MATLAB 5.0 MAT-file".ljust(116) + file.getvalue()[116:])  # without a date
     person = "pedestrian", *PERSON[1:], {"visible": 0.5, "occluded": True}
     group = "pedestrian", 60, 2, 90, 12, {"original_class": "person group"}
-    return with_images(root, {_FRAME: Labelled("val", [person], [group], _CITY)})
+    return with_images(root, {_FRAME: LabelledSplit("val", [person], [group], _CITY)})

@@ -7,11 +7,10 @@ from pathlib import Path
 
 import msgspec
 
-from weathersyn.datasets.layout import stem_of
-from weathersyn.datasets.model import Attributes, BenchmarkLabels, Box, Metadata, Problem
-from weathersyn.datasets.pairing import ImageIndex
+from weathersyn.datasets.image_index import ImageIndex
+from weathersyn.datasets.model import Attributes, BenchmarkLabels, Box, Metadata, Problem, Split
+from weathersyn.datasets.paths import stem_of
 from weathersyn.errors import WeathersynError
-from weathersyn.splits import Split
 
 MAX_JSON_BYTES = 4 << 30
 MAX_OTHER_BYTES = 256 << 20

@@ -8,8 +8,8 @@ from msgspec import Struct, field
 
 from weathersyn.datasets.formats.base import Entry, Format, LabelError, Labels
 from weathersyn.datasets.formats.parsing import Flag, is_set, parse_json
-from weathersyn.datasets.layout import stem_of
 from weathersyn.datasets.model import Attributes, Box, Problem
+from weathersyn.datasets.paths import stem_of
 
 # The makers' own mapping, so that both generations of labels read alike.
 _RENAMED = {"person": "pedestrian", "bike": "bicycle", "motor": "motorcycle", "van": "car", "caravan": "car"}

@@ -12,8 +12,8 @@ from msgspec.structs import replace
 from weathersyn.datasets.formats.base import Entry, Format, LabelError, Labels
 from weathersyn.datasets.formats.matlab import read_variable
 from weathersyn.datasets.formats.parsing import number, rows_of, visibility
-from weathersyn.datasets.layout import stem_of
 from weathersyn.datasets.model import ANY_CLASS, BenchmarkBox, BenchmarkLabels, Box, Problem
+from weathersyn.datasets.paths import stem_of
 
 _VIDEO = re.compile(r"set(\d\d)(?:\W|_|images)*V(\d{3})", re.I)
 _FRAME = re.compile(rf"{_VIDEO.pattern}\D+(\d{{1,9}})\.\w+$", re.I)

@@ -7,8 +7,8 @@ from msgspec import Struct, ValidationError, convert, field
 from weathersyn.datasets.formats.base import Entry, Format, LabelError, Labels
 from weathersyn.datasets.formats.matlab import read_variable
 from weathersyn.datasets.formats.parsing import benchmark_box, parse_json, visibility
-from weathersyn.datasets.layout import split_named_in, stem_of
 from weathersyn.datasets.model import ANY_CLASS, BenchmarkLabels, Box
+from weathersyn.datasets.paths import split_named_in, stem_of
 
 Rectangle = tuple[float, float, float, float]
 _CLASSES = ("ignore", "pedestrian", "rider", "sitting person", "person (other)", "person group")

@@ -9,8 +9,8 @@ from msgspec import Struct, field
 from weathersyn.datasets.formats.base import Entry, Format, Labels
 from weathersyn.datasets.formats.citypersons import in_city
 from weathersyn.datasets.formats.parsing import Flag, is_set, parse_json
-from weathersyn.datasets.layout import stem_of
 from weathersyn.datasets.model import Box, Problem
+from weathersyn.datasets.paths import stem_of
 from weathersyn.datasets.shapes import outlined
 
 _INSTANCES = ("person", "rider", "car", "truck", "bus", "caravan", "trailer", "train", "motorcycle", "bicycle")

@@ -18,8 +18,8 @@ from weathersyn.datasets.formats.parsing import (
     whole,
 )
 from weathersyn.datasets.images import MAX_PIXELS
-from weathersyn.datasets.layout import split_named_in, stem_of
 from weathersyn.datasets.model import Attributes, Box, Problem
+from weathersyn.datasets.paths import split_named_in, stem_of
 from weathersyn.datasets.shapes import Corners, Shape, bounds, oriented_box, outlined
 
 _WITHOUT_AREA = ("polyline", "points", "cuboid")

@@ -6,8 +6,8 @@ from xml.etree.ElementTree import Element
 
 from weathersyn.datasets.formats.base import Entry, Format, LabelError, Labels
 from weathersyn.datasets.formats.parsing import element_lines, number, parse_xml, truncation, whole
-from weathersyn.datasets.layout import stem_of
 from weathersyn.datasets.model import ANY_CLASS, Attributes, Box
+from weathersyn.datasets.paths import stem_of
 
 
 def read(labels: Labels) -> Iterator[Entry]:

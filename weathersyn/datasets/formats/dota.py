@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from weathersyn.datasets.formats.base import Entry, Format, LabelError, Labels
 from weathersyn.datasets.formats.parsing import number, rows_of
-from weathersyn.datasets.layout import stem_of
 from weathersyn.datasets.model import Box
+from weathersyn.datasets.paths import stem_of
 from weathersyn.datasets.shapes import bounds, outlined
 
 _ROW = rb"^[ \t]*([-+]?[\d.]+[ \t]+){8}(?!nan|inf)[A-Za-z]\S*( [A-Za-z]\S*)*([ \t]+\d)?[ \t\r]*$"

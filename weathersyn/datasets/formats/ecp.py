@@ -8,8 +8,8 @@ from msgspec import Struct, field
 
 from weathersyn.datasets.formats.base import Entry, Format, LabelError, Labels
 from weathersyn.datasets.formats.parsing import benchmark_box, parse_json
-from weathersyn.datasets.layout import stem_of
 from weathersyn.datasets.model import Attributes, BenchmarkBox, BenchmarkLabels, Box
+from weathersyn.datasets.paths import stem_of
 
 _IGNORE_REGIONS = {"person-group-far-away": "pedestrian", "rider+vehicle-group-far-away": "rider"}
 _LEVEL_TAG = re.compile(r"(occluded|truncated)\D*(\d{1,3})")

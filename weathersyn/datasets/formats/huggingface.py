@@ -7,14 +7,14 @@ from typing import Any
 
 import msgspec
 
+from weathersyn._utils.yamlfile import MAX_BYTES, parse_yaml
 from weathersyn.datasets.formats.base import Entry, Format, LabelError, Labels
 from weathersyn.datasets.formats.coco import box_from
 from weathersyn.datasets.formats.parsing import json_lines
 from weathersyn.datasets.images import ImageError, read_header
-from weathersyn.datasets.layout import folder_of
 from weathersyn.datasets.model import Box, Problem
+from weathersyn.datasets.paths import folder_of
 from weathersyn.errors import WeathersynError
-from weathersyn.yamlfile import MAX_BYTES, parse_yaml
 
 _BOX_KEYS = "bbox", "bboxes", "boxes"
 _CLASS_KEYS = "category", "categories", "category_id", "label", "labels", "class"

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from weathersyn.datasets.formats.base import Entry, Format, LabelError, Labels
 from weathersyn.datasets.formats.parsing import number, rows_of, truncation
-from weathersyn.datasets.layout import stem_of
 from weathersyn.datasets.model import ANY_CLASS, Box
+from weathersyn.datasets.paths import stem_of
 
 _OCCLUSION = {1.0: "partly", 2.0: "largely", 3.0: "unknown"}
 

@@ -15,8 +15,8 @@ from msgspec.structs import replace
 from weathersyn.datasets.formats.base import Entry, Format, LabelError, Labels
 from weathersyn.datasets.formats.parsing import ellipse, is_set, keypoints_by_name, parse_json, placed_mask, whole
 from weathersyn.datasets.images import MAX_PIXELS, open_image
-from weathersyn.datasets.layout import stem_of
 from weathersyn.datasets.model import ANY_CLASS, Box, Problem
+from weathersyn.datasets.paths import stem_of
 from weathersyn.datasets.shapes import Shape, bounds, outlined
 
 _WITHOUT_AREA = "point", "points", "line", "linestrip"

@@ -7,8 +7,8 @@ from functools import partial
 from weathersyn.datasets.formats.base import Entry, Format, LabelError, Labels
 from weathersyn.datasets.formats.parsing import lines_of, number, whole
 from weathersyn.datasets.formats.yolo_config import read_names_file
-from weathersyn.datasets.layout import folder_of, stem_of
 from weathersyn.datasets.model import Attributes, Box
+from weathersyn.datasets.paths import folder_of, stem_of
 
 _CLASSES = (
     *("pedestrian", "person on vehicle", "car", "bicycle", "motorbike", "non-motorized vehicle", "static person"),

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 
 from weathersyn.datasets.formats.base import Entry, Format, LabelError, Labels
-from weathersyn.datasets.layout import stem_of
 from weathersyn.datasets.model import Box
+from weathersyn.datasets.paths import stem_of
 
 _BOX = re.compile(rb'"(?:PAS)?([a-z]+)\w*".*:\s*\((-?\d{1,9}), *(-?\d{1,9})\) *- *\((-?\d{1,9}), *(-?\d{1,9})\)')
 

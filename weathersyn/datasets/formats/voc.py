@@ -10,10 +10,9 @@ from xml.sax.saxutils import escape
 from weathersyn.datasets.formats.base import Entry, Format, LabelError, Labels
 from weathersyn.datasets.formats.parsing import element_lines, is_set, number, parse_xml, whole
 from weathersyn.datasets.formats.yolo_config import read_lines, read_names_file
-from weathersyn.datasets.layout import fold, is_image, split_named_in, stem_of
-from weathersyn.datasets.model import BenchmarkLabels, Box, Problem, Sample, for_each_class
+from weathersyn.datasets.model import SPLITS, BenchmarkLabels, Box, Problem, Sample, Split, for_each_class
+from weathersyn.datasets.paths import fold, is_image, split_named_in, stem_of
 from weathersyn.datasets.shapes import Shape, oriented_box, outlined
-from weathersyn.splits import SPLITS, Split
 
 _FLAGS = ("difficult", "truncated", "occluded")
 _IMAGE_SET = re.compile(r"(.*?)ImageSets/(?:Main/)?(train|val|valid|validation|test|trainval)\.txt", re.I)

@@ -8,14 +8,13 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
+from weathersyn._utils.yamlfile import MAX_BYTES, read_yaml
 from weathersyn.datasets.formats.base import LabelError, Labels, read_label_file
 from weathersyn.datasets.formats.parsing import lines_of
-from weathersyn.datasets.layout import folder_of, is_image, split_named_in
-from weathersyn.datasets.model import Problem
-from weathersyn.datasets.pairing import Mention
+from weathersyn.datasets.image_index import Mention
+from weathersyn.datasets.model import SPLITS, Problem, Split
+from weathersyn.datasets.paths import folder_of, is_image, split_named_in
 from weathersyn.errors import WeathersynError
-from weathersyn.splits import SPLITS, Split
-from weathersyn.yamlfile import MAX_BYTES, read_yaml
 
 CONFIG_SUFFIXES = (".yaml", ".yml", ".data")
 _MAX_PATH = 4096

@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
-from weathersyn.settings import Settings
+from weathersyn._utils.settings import Settings
 
 Maps = dict[int, int]
 """Feature maps: from a stride to the index of the row that gives it."""

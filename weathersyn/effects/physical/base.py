@@ -2,8 +2,9 @@
 
 from typing import TYPE_CHECKING, Any
 
+from weathersyn._utils.pixels import Pixels
 from weathersyn.depth import View
-from weathersyn.effects.base import Effect, Image
+from weathersyn.effects.base import Effect
 
 if TYPE_CHECKING:
     from weathersyn.effects.physical.stage import Stage
@@ -15,10 +16,10 @@ class PhysicalEffect(Effect):
     textured = True
     uses_depth = True
 
-    def apply(self, image: Image, view: View | None = None, *, seed: int, **drawn: Any) -> Image:
+    def apply(self, image: Pixels, view: View | None = None, *, seed: int, **drawn: Any) -> Pixels:
         from weathersyn.effects.physical.stage import Stage
 
         return self.paint(Stage(image, view or View(), seed), **drawn)
 
-    def paint(self, stage: "Stage", *args: Any, **drawn: Any) -> Image:
+    def paint(self, stage: "Stage", *args: Any, **drawn: Any) -> Pixels:
         raise NotImplementedError

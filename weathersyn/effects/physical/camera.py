@@ -4,7 +4,8 @@ from typing import Annotated
 
 import numpy as np
 
-from weathersyn.effects.base import Effect, Image
+from weathersyn._utils.pixels import Pixels
+from weathersyn.effects.base import Effect
 from weathersyn.effects.ranges import Between, Range, WholeRange
 
 
@@ -43,7 +44,7 @@ class Camera(Effect):
 
     def apply(
         self,
-        image: Image,
+        image: Pixels,
         *,
         sensor_px: int,
         blur: float,
@@ -55,15 +56,15 @@ class Camera(Effect):
         shot_noise: float,
         jpeg_quality: int,
         seed: int,
-    ) -> Image:
+    ) -> Pixels:
         import cv2
 
         from weathersyn.effects.kernels.light import relight
         from weathersyn.effects.physical.low_light import sensor_noise
         from weathersyn.effects.physical.stage import LIGHT_OF_LEVEL, tinted
-        from weathersyn.effects.scaled import reduced
+        from weathersyn.effects.published.base import reduced
 
-        def resized(picture: Image, shape: tuple[int, ...]) -> Image:
+        def resized(picture: Pixels, shape: tuple[int, ...]) -> Pixels:
             if picture.shape[:2] == shape:
                 return picture
             return np.asarray(cv2.resize(picture, shape[::-1], interpolation=cv2.INTER_LINEAR_EXACT), np.uint8)

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import numpy as np
 
-from weathersyn.effects.base import Image
+from weathersyn._utils.pixels import Pixels
 from weathersyn.effects.physical.base import PhysicalEffect
 from weathersyn.effects.ranges import Between, LogBetween, Range
 
@@ -45,7 +45,7 @@ class Haze(PhysicalEffect):
         setback_m: float,
         overcast: float,
         lamps: float,
-    ) -> Image:
+    ) -> Pixels:
         from weathersyn.effects.physical.lamps import shine, vehicle_lamps
         from weathersyn.effects.physical.stage import EXTINCTION
 
@@ -70,7 +70,7 @@ class DepthFog(Haze):
     warmth: Annotated[Range, Between(-0.9, 0.9)] = (-0.08, 0.04)
     """The air's lean to orange, or below zero to blue."""
 
-    def paint(self, stage: "Stage", *, airlight: float, warmth: float, **haze: float) -> Image:
+    def paint(self, stage: "Stage", *, airlight: float, warmth: float, **haze: float) -> Pixels:
         from weathersyn.effects.physical.stage import tinted
 
         return self._haze(stage, tinted(airlight, warmth), None, **haze)

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import numpy as np
 
-from weathersyn.effects.base import Image
+from weathersyn._utils.pixels import Pixels
 from weathersyn.effects.physical.depth_fog import Haze
 from weathersyn.effects.ranges import Between, Colour, Range
 
@@ -26,7 +26,7 @@ class Dust(Haze):
     redness: Annotated[Range, Between(-0.5, 0.5)] = (-0.1, 0.1)
     """The hue's lean to red, or below zero to yellow."""
 
-    def paint(self, stage: "Stage", *, airlight: float, saturation: float, redness: float, **haze: float) -> Image:
+    def paint(self, stage: "Stage", *, airlight: float, saturation: float, redness: float, **haze: float) -> Pixels:
         colour = np.maximum(self.colour, 1.0) / max(*self.colour, 1)
         hue = (colour ** (2.2 * saturation) * [1, 1 - redness * saturation / 2, 1]).reshape(3, 1, 1)
         stage.scale(np.sqrt(hue).astype(np.float32))  # the daylight has come down through the dust as well

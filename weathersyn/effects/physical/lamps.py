@@ -17,7 +17,7 @@ _SIDE_ON = 2.1
 
 def vehicle_lamps(stage: Stage, share: float) -> Plane:
     """A pair of head or tail lamps on a share of the labelled vehicles. There are none without labels."""
-    vehicles = np.array([thing[:5] for thing in stage.view.things if thing.is_vehicle], np.float32).reshape(-1, 5)
+    vehicles = np.array([thing[:5] for thing in stage.view.objects if thing.is_vehicle], np.float32).reshape(-1, 5)
     x0, y0, x1, y1, distance = vehicles.T
     lit, facing, inset, rise, size, power, colour = stage.rng.random((7, len(vehicles)), np.float32)
     is_head = facing < 0.4
@@ -51,7 +51,7 @@ def street_lamps(stage: Stage, count: int) -> Plane:
     lamps = np.column_stack(
         [x, y, (0.04 + 0.12 * size * size) * scale + 0.0005, stage.horizon + camera * scale, distance, rgb]
     )
-    hidden = stage.nearness_at(x, y) * np.minimum(distance, stage.view.geometry.backdrop_m) > 2
+    hidden = stage.inverse_depth_at(x, y) * np.minimum(distance, stage.view.geometry.backdrop_m) > 2
     return np.asarray(lamps[~hidden], np.float32)
 
 

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import numpy as np
 
-from weathersyn.effects.base import Image
+from weathersyn._utils.pixels import Pixels
 from weathersyn.effects.physical.base import PhysicalEffect
 from weathersyn.effects.ranges import Between, Range
 
@@ -32,7 +32,7 @@ class LensDrops(PhysicalEffect):
     opacity: Annotated[Range, Between(0, 1)] = (0.6, 0.95)
     """Less than 1 for drops that are far out of focus."""
 
-    def paint(self, stage: "Stage", *, coverage: float, diameter_mm: float, glass_cm: float, opacity: float) -> Image:
+    def paint(self, stage: "Stage", *, coverage: float, diameter_mm: float, glass_cm: float, opacity: float) -> Pixels:
         import cv2
 
         from weathersyn.effects.kernels.sprites import add_lenses

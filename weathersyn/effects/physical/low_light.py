@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import numpy as np
 
+from weathersyn._utils.pixels import Pixels
 from weathersyn.depth.view import Plane, smoothstep
-from weathersyn.effects.base import Image
 from weathersyn.effects.physical.base import PhysicalEffect
 from weathersyn.effects.ranges import Between, LogBetween, Range, WholeRange
 
@@ -67,7 +67,7 @@ class LowLight(PhysicalEffect):
         lamps: float,
         bloom: float,
         black_level: float,
-    ) -> Image:
+    ) -> Pixels:
         from weathersyn.effects.physical import lamps as lighting
         from weathersyn.effects.physical.stage import tinted
 

@@ -59,4 +59,4 @@ class Precipitation:
         blurred, path = np.sqrt(width**2 + (_APERTURE_MM / 2) ** 2), self.speed(size) * shutter_ms
         opacity = (width / blurred) ** 2 * blurred / (blurred + path)  # it covers each point for part of the exposure
         rows = np.column_stack([x, y, 0.7 * blurred * scale, path * scale / 2, np.tan(lean), opacity])
-        return np.asarray(rows[stage.nearness_at(x, y) * distance < 1], np.float32)
+        return np.asarray(rows[stage.inverse_depth_at(x, y) * distance < 1], np.float32)

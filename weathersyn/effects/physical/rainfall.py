@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import numpy as np
 
-from weathersyn.effects.base import Image
+from weathersyn._utils.pixels import Pixels
 from weathersyn.effects.physical.base import PhysicalEffect
 from weathersyn.effects.ranges import Between, LogBetween, Range
 
@@ -52,7 +52,7 @@ class Rainfall(PhysicalEffect):
         wetness: float,
         airlight: float,
         lamps: float,
-    ) -> Image:
+    ) -> Pixels:
         from weathersyn.effects.kernels.sprites import add_particles
         from weathersyn.effects.physical.lamps import shine, vehicle_lamps
         from weathersyn.effects.physical.precipitation import Precipitation

@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import numpy as np
 
+from weathersyn._utils.pixels import Pixels
 from weathersyn.depth.view import Plane, smoothstep
-from weathersyn.effects.base import Image
 from weathersyn.effects.physical.base import PhysicalEffect
 from weathersyn.effects.ranges import Between, LogBetween, Range
 
@@ -50,7 +50,7 @@ class Snowfall(PhysicalEffect):
         overcast: float,
         airlight: float,
         lamps: float,
-    ) -> Image:
+    ) -> Pixels:
         from weathersyn.effects.kernels.sprites import add_particles
         from weathersyn.effects.physical.lamps import shine, vehicle_lamps
         from weathersyn.effects.physical.precipitation import Precipitation

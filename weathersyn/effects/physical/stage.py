@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from weathersyn._utils.pixels import Pixels
 from weathersyn.depth.view import Plane, View, smoothstep
-from weathersyn.effects.base import Image
 from weathersyn.effects.kernels.light import relight, skylike
 from weathersyn.effects.kernels.sprites import add_glows, add_lights
 
@@ -25,7 +25,7 @@ _SKY_BEYOND_M = 50
 class Stage:
     """Positions are in long sides of the image, colours are linear RGB, and planes come before rows."""
 
-    def __init__(self, image: Image, view: View, seed: int) -> None:
+    def __init__(self, image: Pixels, view: View, seed: int) -> None:
         height, width = image.shape[:2]
         self.image, self.view, self.rng = image, view, np.random.default_rng(seed)
         self.height, self.width = height / max(height, width), width / max(height, width)
@@ -40,11 +40,11 @@ class Stage:
         """Rows for `add_lights`."""
 
     @cached_property
-    def nearness(self) -> Plane:
-        return self.view.nearness(self.x, self.y, self.horizon)
+    def inverse_depth(self) -> Plane:
+        return self.view.inverse_depth(self.x, self.y, self.horizon)
 
     @cached_property
-    def small(self) -> Image:
+    def small(self) -> Pixels:
         rows, columns = self.shape
         double = cv2.resize(self.image, (2 * columns, 2 * rows), interpolation=cv2.INTER_LINEAR_EXACT)
         return np.asarray(cv2.resize(double, (columns, rows), interpolation=cv2.INTER_AREA), np.uint8)
@@ -58,7 +58,7 @@ class Stage:
         """Where sky may be: what has its colour and hangs together with the top of the image, and a little more."""
         may_be = (skylike(self.light) > 0.4) & (self.y < self.horizon + 0.05)[:, None]
         if self.view.measured is not None:
-            may_be &= self.nearness < 1 / _SKY_BEYOND_M
+            may_be &= self.inverse_depth < 1 / _SKY_BEYOND_M
         # Closed, so that wires and branches do not cut the sky into pieces.
         joined = cv2.morphologyEx(may_be.view(np.uint8), cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8))
         count, numbered = cv2.connectedComponents(joined, connectivity=4)
@@ -66,7 +66,7 @@ class Stage:
         touches[pieces[: len(pieces) // 8 + 1]], touches[0] = 1, 0
         found, reach = touches.take(pieces), self.cells(0.035)
         if self.view.measured is not None and found.any():  # a map has the skyline itself, at whatever distance
-            as_far = self.nearness <= 1.2 * np.median(self.nearness[found > 0])
+            as_far = self.inverse_depth <= 1.2 * np.median(self.inverse_depth[found > 0])
             return np.asarray(cv2.dilate(as_far.view(np.uint8), np.ones((3, 3), np.uint8)), np.float32)
         return self.blurred(np.asarray(cv2.dilate(found, np.ones((reach, reach), np.uint8)), np.float32), 0.02)
 
@@ -76,7 +76,7 @@ class Stage:
         below = smoothstep((self.y - self.horizon) / 0.02)[:, None]
         if self.view.measured is not None and len(self.y) > 1:
             geometry = self.view.geometry
-            slope = np.gradient(self.nearness, axis=0) * (
+            slope = np.gradient(self.inverse_depth, axis=0) * (
                 len(self.y) / self.height * self.focal * geometry.camera_height_m
             )
             below = smoothstep(4 * slope - 0.3)
@@ -95,15 +95,15 @@ class Stage:
 
     def _free(self) -> Plane:
         """Falls to 0 in a soft oval on each thing, so that a grey car is not taken for road."""
-        x0, y0, x1, y1 = np.array([thing[:4] for thing in self.view.things], np.float32).reshape(-1, 4).T
+        x0, y0, x1, y1 = np.array([thing[:4] for thing in self.view.objects], np.float32).reshape(-1, 4).T
         taken = np.zeros((1, *self.shape), np.float32)
         add_glows(taken, np.column_stack([(x0 + x1) / 2, (y0 + y1) / 2, (x1 - x0) / 3, (y1 - y0) / 3, 0 * x0 + 8]))
         return np.asarray(1 - np.minimum(taken[0], 1), np.float32)
 
-    def nearness_at(self, x: Values, y: Values) -> Plane:
+    def inverse_depth_at(self, x: Values, y: Values) -> Plane:
         rows, columns = self.shape
         cell = (y * (rows / self.height)).clip(0, rows - 1), (x * (columns / self.width)).clip(0, columns - 1)
-        return np.asarray(self.nearness[cell[0].astype(np.intp), cell[1].astype(np.intp)])
+        return np.asarray(self.inverse_depth[cell[0].astype(np.intp), cell[1].astype(np.intp)])
 
     def cells(self, length: float) -> int:
         """A length as an odd number of cells."""
@@ -142,7 +142,7 @@ class Stage:
         self, extinction: Values | float, airlight: Plane, setback_m: float = 0, by_colour: Plane | None = None
     ) -> None:
         """Koschmieder's law. `extinction` is per metre, times `by_colour` for each channel."""
-        thickness = (1 / self.nearness + np.float32(setback_m)) * extinction
+        thickness = (1 / self.inverse_depth + np.float32(setback_m)) * extinction
         thickness = thickness if by_colour is None else thickness * by_colour
         transmission = np.exp(-np.minimum(thickness, 30), dtype=np.float64).astype(np.float32)
         self.scale(transmission)
@@ -151,7 +151,7 @@ class Stage:
     def add_glows(self, lights: Plane) -> None:
         add_glows(self.glow, lights)
 
-    def expose(self, noise: tuple[float, float] | None = None) -> Image:
+    def expose(self, noise: tuple[float, float] | None = None) -> Pixels:
         grain = noise and (*noise, int(self.rng.integers(2**53)))
         out = relight(self.image, self.gain, self.glow, saturation=self.saturation, sky=self.new_sky, noise=grain)
         if self.lights:

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import numpy as np
 
-from weathersyn.effects.base import Image
+from weathersyn._utils.pixels import Pixels
 from weathersyn.effects.physical.base import PhysicalEffect
 from weathersyn.effects.ranges import Between, Range
 
@@ -41,7 +41,7 @@ class SunGlare(PhysicalEffect):
         azimuth_deg: float,
         backlight: float,
         warmth: float,
-    ) -> Image:
+    ) -> Pixels:
         from weathersyn.effects.physical.stage import tinted
 
         elevation, azimuth = np.radians([elevation_deg, azimuth_deg])

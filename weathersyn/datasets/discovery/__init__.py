@@ -1,0 +1,1 @@
+"""From a folder to a dataset: detect the format, pair labels with images, and unpack archives."""

@@ -1,0 +1,1 @@
+"""Training a detector: its data, live weather and presets."""

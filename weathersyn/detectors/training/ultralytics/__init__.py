@@ -1,0 +1,1 @@
+"""Everything that overrides a part of Ultralytics' training."""

@@ -1,0 +1,1 @@
+"""Steps borrowed from imgaug and Albumentations, and our steps lent to Albumentations."""

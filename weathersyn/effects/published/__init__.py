@@ -1,0 +1,1 @@
+"""The weather that the four papers describe, as their authors made it."""

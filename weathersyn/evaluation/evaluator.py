@@ -1,0 +1,207 @@
+"""From a model or a results file to detections in the classes that are scored."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+
+from weathersyn._utils.seeds import derive_seed
+from weathersyn.datasets.duplicates.exposure import seen_test_scenes
+from weathersyn.datasets.duplicates.scene_records import SceneRecord, scenes_of_build
+from weathersyn.detectors.inference.base import NMS_IOU
+from weathersyn.detectors.inference.cache import Cache
+from weathersyn.detectors.inference.models import Model
+from weathersyn.detectors.inference.predict import BuiltImages, Predictor
+from weathersyn.errors import WeathersynError, listing
+from weathersyn.scoring.classes import ScoredClasses
+from weathersyn.scoring.condition import DEFAULT_THRESHOLD, best_threshold
+from weathersyn.scoring.coordinates import check_boxes, check_coordinates
+from weathersyn.scoring.ground_truth import LabelledSplit
+from weathersyn.scoring.matching import ranked
+from weathersyn.scoring.results_file import EXPECTED_BOXES, read_results
+from weathersyn.scoring.tables import Detections, GroundTruth, Ints
+
+MAX_VAL_IMAGES = 300
+_LEAST_JUDGED_ALONE = 10
+"""Boxes. Among hundreds of readings, one would fit fewer by chance."""
+_SHOWN = ("parameters", "gflops", "size_mb", "fps", "device", "imgsz", "confidence_cut")
+
+
+@dataclass
+class ModelResult:
+    name: str
+    detections: Detections
+    threshold: float | None
+    """Chosen on val, if that was possible."""
+    seen_effects: set[str] | None
+    """None if its training is not known."""
+    facts: dict[str, Any]
+    checked_for_leaks: bool = False
+    leaked_scenes: int = 0
+
+    @property
+    def confidence(self) -> float:
+        return DEFAULT_THRESHOLD if self.threshold is None else self.threshold
+
+
+class Evaluator:
+    """A built dataset's test split, and enough of val to choose a threshold on."""
+
+    def __init__(
+        self, test: LabelledSplit, val: LabelledSplit | None, classes: ScoredClasses, allow_leaks: bool = False
+    ) -> None:
+        self.test, self.val, self.classes, self._allow_leaks = test, val, classes, allow_leaks
+        self._leaked: dict[str, int] = {}
+        self.truth = self._scored(test)
+        self._needed = np.unique(self.truth.label[~self.truth.ignore]).tolist()
+        if not self._needed:
+            raise WeathersynError(
+                f"{test.root}: the test split has no boxes of {', '.join(classes.names) or 'any class'}"
+            )
+        self._sizes = np.array([(picture.width, picture.height) for picture in test.pictures], float)
+        self._test_images = BuiltImages(test.root, test.pictures)
+        pictures = val.pictures if val else []
+        drawn = sorted(range(len(pictures)), key=lambda row: derive_seed("val", pictures[row].file_name))
+        self._val_rows = np.array(sorted(drawn[:MAX_VAL_IMAGES]), np.int64)
+        self._val_images = BuiltImages(test.root, [pictures[row] for row in self._val_rows])
+
+    @property
+    def val_images(self) -> int:
+        return len(self._val_rows)
+
+    @cached_property
+    def _records(self) -> list[SceneRecord]:
+        return scenes_of_build(self.test.root)
+
+    def altered_images(self) -> list[str]:
+        """Among those that a model has read."""
+        hashes = zip(self._test_images.samples, vars(self._test_images).get("hashes", ()), strict=False)
+        return [sample.name for sample, digest in hashes if self.test.hashes[sample.name] != digest]
+
+    def _scored(self, split: LabelledSplit) -> GroundTruth:
+        labels = self.classes.of_dataset(split.classes)[split.truth.label]
+        return replace(split.truth, label=labels)[labels >= 0]
+
+    def admit(self, model: Model, cache: Cache, progress: bool) -> Predictor:
+        """Refuse a model before anything is predicted, if it cannot be scored honestly."""
+        predictor = Predictor(model, cache, progress)
+        about = predictor.about(self._test_images)
+        scenes = self.test.sources
+        seen = {*about["sources"].split(), *seen_test_scenes(self._records, about)} if "sources" in about else ()
+        leaked = {scenes[mark] for mark in seen if mark in scenes}
+        self._leaked[model.name] = len(leaked)
+        if leaked and not self._allow_leaks:
+            raise WeathersynError(
+                f"{model.name} was trained or validated on {len(leaked)} of the {len({*scenes.values()})} test scenes, "
+                f"or on copies or neighbouring frames of them, such as {min(leaked)}. Score it on a build with the "
+                "splits that it was trained on; --allow-leaks scores it here all the same"
+            )
+        if about["knows_classes"]:
+            self.classes.require(model.name, about["classes"], self._needed)
+        return predictor
+
+    def detect(self, model: Model, predictor: Predictor, images: BuiltImages) -> Detections:
+        """In the classes that are scored."""
+        detections, names = predictor.detect(images)
+        self._check_named(model.name, names)
+        check_boxes(detections, f"{model.name}: expected x0, y0, x1, y1 in pixels")
+        return self._relabelled(detections, names)
+
+    def from_model(self, model: Model, predictor: Predictor) -> ModelResult:
+        detections = self.detect(model, predictor, self._test_images)
+        if model.is_function:
+            expected = f"{model.name}: expected x0, y0, x1, y1 in the pixels of the image that it is given"
+            self._check_coordinates(detections, expected)
+        threshold = None
+        if self.val:
+            on_val, names = predictor.detect(self._val_images)
+            threshold = self._threshold(replace(on_val, image=self._val_rows[on_val.image]), names, self._val_rows)
+        about = predictor.about(self._test_images)
+        seen = set(about["effects"].split()) if "effects" in about else None
+        facts = {key: about.get(key) for key in _SHOWN} | {"source": model.source, "training": model.training()}
+        return ModelResult(model.name, detections, threshold, seen, facts, "sources" in about, self._leaked[model.name])
+
+    def from_file(self, name: str, path: Path) -> ModelResult:
+        (detections, *on_val), ids, given_names = read_results(path, [self.test, *([self.val] if self.val else [])])
+        names, own = list(map(str, ids)), dict(zip(self.test.category_ids, self.test.classes, strict=True))
+        if self.classes.maps_ids:  # the file has ids of its own, and the map is the only key to them
+            self.classes.require(name, self.classes.mapped_names, self._needed)
+        elif given_names:
+            if unnamed := [id for id in ids if id not in given_names]:
+                known = listing([f"{id} {label}" for id, label in given_names.items()])
+                raise WeathersynError(
+                    f"{path}: category id {unnamed[0]} is not among {known}. If it counts otherwise, map every id "
+                    f"that is to be scored, as in --class-map 0={self.test.classes[0]}"
+                )
+            names = [given_names[id] for id in ids]
+            self.classes.require(name, list(given_names.values()), self._needed)
+        elif strange := [id for id in ids if id not in own]:
+            raise WeathersynError(
+                f"{path}: category id {strange[0]} is not among the dataset's "
+                f"({', '.join(f'{id} {label}' for id, label in own.items())}). If the file counts otherwise, map every "
+                f"id that is to be scored, as in --class-map 0={self.test.classes[0]}"
+            )
+        else:
+            names = [own[id] for id in ids]
+            self.classes.require(name, self.test.classes, self._needed)  # a class map applies to these names too
+        self._check_coordinates(detections, f"{path}: {EXPECTED_BOXES}")
+        threshold = None
+        if on_val and len(on_val[0]):
+            threshold = self._threshold(on_val[0], names, np.unique(on_val[0].image))
+        facts = dict.fromkeys(_SHOWN) | {"source": str(path), "training": None}
+        return ModelResult(name, self._relabelled(detections, names), threshold, None, facts)
+
+    def _check_coordinates(self, detections: Detections, expected: str) -> None:
+        """Each condition too, since a file may join several runs, and one wrong part would read as a collapse."""
+        check_coordinates(detections, self.truth, self._sizes, expected)
+        for name, condition in self.test.conditions.items():
+            found = detections[np.isin(detections.image, condition.images)]
+            truth = self.truth[np.isin(self.truth.image, condition.images)]
+            if len(self.test.conditions) > 1 and len(truth) >= _LEAST_JUDGED_ALONE:
+                check_coordinates(found, truth, self._sizes, f"{expected} in {name}")
+
+    def _check_named(self, model: str, names: list[str]) -> None:
+        """A function that names classes which we do not know, and never one that we need, has other names for them."""
+        if (self.classes.of_model(names) < 0).any():
+            self.classes.require(model, names, self._needed)
+
+    def _threshold(self, detections: Detections, names: list[str], rows: Ints) -> float | None:
+        truth = self._scored(self.val or self.test)
+        return best_threshold(self._relabelled(detections, names), truth[np.isin(truth.image, rows)])
+
+    def _relabelled(self, detections: Detections, names: list[str]) -> Detections:
+        targets = self.classes.of_model(names)
+        labels = targets[detections.label]
+        merged = np.flatnonzero(np.bincount(targets[targets >= 0]) > 1)
+        return _suppress_doubles(replace(detections, label=labels)[labels >= 0], merged)
+
+
+def notes_on_bias(one: ModelResult) -> list[str]:
+    notes = []
+    if one.leaked_scenes:
+        notes.append(
+            f"{one.name} has seen {one.leaked_scenes:,} of the test scenes in training, so its scores are too high."
+        )
+    if cut := one.facts["confidence_cut"]:
+        notes.append(
+            f"{one.name} was exported with nms=True, and drops detections under a confidence of {cut:g}, so its AP is "
+            "too low. Export it without NMS, or with conf=0.001."
+        )
+    return notes
+
+
+def _suppress_doubles(detections: Detections, merged: Ints) -> Detections:
+    """A model that sees one object as both a child and an adult has found it once, where those are one class."""
+    if not len(merged):
+        return detections
+    ordered, rank = ranked(detections)
+    starts, keep = np.flatnonzero(rank == 0), ~np.isin(ordered.label, merged)
+    for start, end in zip(starts, [*starts[1:], len(ordered)], strict=False):
+        if not keep[start]:
+            by_rank = np.linspace(1, 0.5, end - start).tolist()
+            survivors = cv2.dnn.NMSBoxes(ordered.box[start:end].tolist(), by_rank, 0, NMS_IOU)
+            keep[start + np.array(survivors)] = True
+    return ordered[keep]

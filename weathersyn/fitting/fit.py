@@ -1,0 +1,175 @@
+"""A fit from start to finish."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from zlib import crc32
+
+import numpy as np
+from PIL import Image
+from scipy.spatial.distance import cdist
+
+from weathersyn._utils import notebook
+from weathersyn._utils.output import drafting
+from weathersyn._utils.parallel import map_in_order
+from weathersyn._utils.pixels import Pixels
+from weathersyn._utils.seeds import derive_seed
+from weathersyn._utils.yamlfile import format_yaml
+from weathersyn.datasets.discovery.reading import Location, read_dataset
+from weathersyn.datasets.images import ImageError, fitted_size, load, shrink
+from weathersyn.datasets.model import Dataset, Sample
+from weathersyn.depth import View
+from weathersyn.errors import WeathersynError, unknown
+from weathersyn.fitting.features import SIZE, Table, features_of
+from weathersyn.fitting.groups import GROUPS
+from weathersyn.fitting.matching import Simulator, Trials, sort_photos
+from weathersyn.recipe.schema import Recipe, Schedule
+from weathersyn.reports import sheets
+
+MOST_IMAGES = 400
+LEAST_PHOTOS = 5
+_SHOWN = 4
+
+
+@dataclass(frozen=True)
+class Match:
+    photos: int
+    ranges: dict[str, list[float]]
+    gap_before: float
+    gap_after: float
+    """How far the photos' looks lie from the clear scenes', and from those scenes' in the fitted weather."""
+
+
+@dataclass(frozen=True)
+class Fitted:
+    recipe: Recipe
+    sheet: Image.Image
+    matches: dict[str, Match]
+    """By condition."""
+    clear_photos: int
+    unreadable: list[str]
+
+    def _repr_html_(self) -> str:
+        rows = ([name, match.photos, match.ranges] for name, match in self.matches.items())
+        return notebook.table(["Weather", "Photos", "Ranges"], rows) + notebook.picture(notebook.png(self.sheet))
+
+
+def fit(
+    photos: Location,
+    source: Location,
+    *,
+    out: Location | None = None,
+    sheet: Location | None = None,
+    weathers: Sequence[str] = (),
+    format: str | None = None,
+    images: Location | None = None,
+    seed: int = 0,
+    overwrite: bool = False,
+    progress: bool = False,
+) -> Fitted:
+    """Find the recipe that makes the clear dataset `source` look like a folder of bad-weather `photos`.
+
+    The recipe is written to `out`, and the side-by-side picture to `sheet`, by default beside it. `weathers` limits
+    what the photos are taken for, from fog, dust, rain, snow, night and glare. `overwrite` lets both be files that
+    weathersyn did not write.
+    """
+    for name in weathers:
+        if name not in GROUPS:
+            raise WeathersynError(unknown("weather", name, GROUPS))
+    wet, dry = read_dataset(photos, format="images"), read_dataset(source, format=format, images=images)
+    out = None if out is None else Path(out).expanduser()
+    sheet = Path(sheet).expanduser() if sheet else out and out.with_suffix(".png")
+    if out:
+        _check_recipe_file(out, dry, overwrite)
+    if sheet:
+        sheets.check_sheet(sheet, [wet, dry], overwrite)
+    unreadable = [problem.file for problem in wet.problems if problem.images]
+    real = _some(wet.samples, seed, sheets.CELL_PX, unreadable)
+    clear = _some([s for s in dry.samples if s.split in ("train", None)] or dry.samples, seed, sheets.CELL_PX, [])
+    if len(real) < LEAST_PHOTOS:
+        raise WeathersynError(f"{photos}: expected at least {LEAST_PHOTOS} readable photos, got {len(real)}")
+    if not clear:
+        raise WeathersynError(f"{source}: no readable image was found; give their folder with --images")
+
+    large = Simulator(clear, View(), seed)
+    small = Simulator(
+        [shrink(scene, fitted_size(scene.shape[1], scene.shape[0], SIZE[0])) for scene in clear], View(), seed
+    )
+    names = list(dict.fromkeys(weathers or GROUPS))
+    label = "simulating" if progress else None
+    trials = dict(
+        zip(names, map_in_order(lambda name: Trials(small, GROUPS[name]), names, progress=label), strict=True)
+    )
+    features, clear_features = np.array(list(map(features_of, real))), np.array(list(map(features_of, small.scenes)))
+    examples = {name: own.features for name, own in trials.items()}
+    kinds = sort_photos(features, examples if weathers else examples | {"clear": clear_features})
+    matches, rows = {}, []
+    for name in (name for name in names if name in kinds):
+        group, own = GROUPS[name], np.flatnonzero(kinds == name)
+        low, high = trials[name].match(features[own])
+        places = low + small.places(group, 100) * (high - low)
+        made = small.features(group, places)
+        ranges = {key: [value, group.values(high.tolist())[key]] for key, value in group.values(low.tolist()).items()}
+        matches[name] = Match(len(own), ranges, _gap(features[own], clear_features), _gap(features[own], made))
+        nearest = cdist(features[own[:_SHOWN]], made).argmin(axis=1).tolist()
+        rows.append([sheets.cell(real[index], f"photo, taken for {name}") for index in own[:_SHOWN]])
+        rows.append([sheets.cell(large.picture(group, places[n], n), f"nearest fitted {name}") for n in nearest])
+    if not matches:
+        raise WeathersynError(f"{photos}: the photos look as clear as the source; name their weather with --weather")
+
+    settings = _settings(matches)
+    fitted = Fitted(
+        Recipe.model_validate(settings), sheets.arrange(rows), matches, int((kinds == "clear").sum()), unreadable
+    )
+    if out:
+        out.parent.mkdir(parents=True, exist_ok=True)
+        with drafting(out) as file:
+            file.write(_with_heading(format_yaml(settings).encode()))
+    if sheet:
+        sheets.save(fitted.sheet, sheet)
+    return fitted
+
+
+def _with_heading(recipe: bytes) -> bytes:
+    return b"# Fitted by `weathersyn fit`, which tells by %08x whether you have edited it.\n%b" % (
+        crc32(recipe),
+        recipe,
+    )
+
+
+def _check_recipe_file(out: Path, source: Dataset, overwrite: bool) -> None:
+    may_replace = (
+        not out.exists() or overwrite or _with_heading(out.read_bytes().partition(b"\n")[2]) == out.read_bytes()
+    )
+    is_source = out.resolve() in {Path(path).resolve() for path in source.label_paths if path.endswith(out.suffix)}
+    if out.suffix not in (".yaml", ".yml") or is_source or not may_replace:
+        raise WeathersynError(f"{out}: expected a new .yaml file, or one that `fit` wrote and nobody has edited")
+
+
+def _some(samples: list[Sample], seed: int, long_side: int, unreadable: list[str]) -> list[Pixels]:
+    def small(sample: Sample) -> Pixels | None:
+        try:
+            return shrink(load(sample), fitted_size(sample.width, sample.height, long_side))
+        except ImageError:
+            unreadable.append(sample.name)
+            return None
+
+    drawn = sorted((sample for sample in samples if sample.path), key=lambda sample: derive_seed(seed, sample.name))
+    return [image for image in map_in_order(small, drawn[:MOST_IMAGES]) if image is not None]
+
+
+def _gap(first: Table, second: Table) -> float:
+    """The energy distance, which is zero only between sets of the same distribution."""
+    between, *within = (float(cdist(a, b).mean()) for a, b in ((first, second), (first, first), (second, second)))
+    return 2 * between - sum(within)
+
+
+def _settings(matches: dict[str, Match]) -> dict[str, object]:
+    total, share = sum(match.photos for match in matches.values()), Schedule().share
+    shares = {name: round(share * match.photos / total, 3) for name, match in matches.items()}
+    steps = {name: [{GROUPS[name].effect.name: match.ranges}] for name, match in matches.items()}
+    return {
+        "description": f"Weather fitted to {total} photos.",
+        "split_conditions": {"train": {"clear": round(1 - share, 3), **shares}, "val": ["clear"]},
+        "conditions": {"clear": [], **steps},
+    }
