@@ -1,4 +1,5 @@
 import os
+from importlib.util import find_spec
 from itertools import count
 from pathlib import Path
 
@@ -7,7 +8,10 @@ from hypothesis import settings
 
 from weathersyn.detectors.environment import prepare
 
-prepare()  # or the peers that tests compare with would call home and write to the user's settings
+# Or the peers that tests compare with would call home and write to the user's settings.
+os.environ.update(NO_ALBUMENTATIONS_UPDATE="1", YOLO_OFFLINE="true", YOLO_AUTOINSTALL="false")
+if find_spec("ultralytics"):
+    prepare()
 
 _numbers = count()
 

@@ -1,23 +1,26 @@
 """A whole study from one recipe: build, train, evaluate and report, skipping what is done."""
 
 import json
-import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from weathersyn._utils.logs import note
 from weathersyn._utils.output import check_resumable
 from weathersyn.builder.build import build
 from weathersyn.builder.summary import Built
+from weathersyn.datasets.built import BuiltDataset
 from weathersyn.datasets.discovery.reading import Location, check_outside_images
 from weathersyn.detectors.environment import prepare
 from weathersyn.detectors.layouts import LAYOUTS
 from weathersyn.detectors.run_folder import RUN_FILE
 from weathersyn.detectors.training.data import load_training_data
+from weathersyn.detectors.training.train import train
 from weathersyn.errors import WeathersynError, unknown
 from weathersyn.evaluation.evaluate import evaluate
-from weathersyn.recipe.loading import RecipeLike, load_recipe
+from weathersyn.evaluation.results import Results
+from weathersyn.recipe.loading import Overrides, RecipeLike, load_recipe
 from weathersyn.recipe.schema import Recipe
 from weathersyn.recipe.study import StudyModel
 from weathersyn.scoring.classes import ScoredClasses
@@ -31,7 +34,7 @@ class Study:
     out: Path
     built: Built | None
     """None if no image had to be made."""
-    results: dict[str, Any]
+    results: Results
 
 
 def run(
@@ -43,6 +46,7 @@ def run(
     images: Location | None = None,
     only: Sequence[str] = (),
     device: str | None = None,
+    overrides: Overrides = (),
     overwrite: bool = False,
     progress: bool = False,
 ) -> Study:
@@ -50,7 +54,7 @@ def run(
 
     `overwrite` discards what was edited in the dataset of an earlier study.
     """
-    recipe, out = load_recipe(recipe), Path(out).expanduser()
+    recipe, out = load_recipe(recipe, overrides), Path(out).expanduser()
     models = _chosen_models(recipe, only)
     marker, dataset = out / _MARKER, out / "dataset"
     check_resumable(marker, "study")
@@ -64,10 +68,9 @@ def run(
         _check(name, arguments, earlier=list(trainings)[: list(trainings).index(name)])
 
     def say(text: str) -> None:
-        if progress:
-            print(f"\n== {text}", file=sys.stderr, flush=True)
+        note(f"\n== {text}", show=progress)
 
-    def score(chosen: dict[str, StudyModel], **settings: Any) -> dict[str, Any]:
+    def score(chosen: dict[str, StudyModel], **settings: Any) -> Results:
         return evaluate(
             dataset,
             {name: one.trained or out / "runs" / name for name, one in chosen.items() if not one.predictions},
@@ -79,7 +82,7 @@ def run(
         )
 
     def check_dataset(folder: Path) -> None:
-        test = load_split(folder, "test")
+        test = load_split(BuiltDataset(folder), "test")
         if test is None:
             raise WeathersynError("the recipe leaves no test split to score on")
         ScoredClasses(test.classes, recipe.evaluation.class_map, recipe.evaluation.classes)
@@ -103,8 +106,6 @@ def run(
         score(ready, resamples=1)
     for name, arguments in trainings.items():
         say(f"training {name}")
-        from weathersyn.detectors.training.train import train
-
         train(dataset, **arguments, progress=progress)
     say("evaluating")
     return Study(out, built if built.written else None, score(models, out=out / "results"))
@@ -123,10 +124,10 @@ def _keep_runs_valid(out: Path, dataset: Path) -> None:
 
 def _chosen_models(recipe: Recipe, only: Sequence[str]) -> dict[str, StudyModel]:
     if not recipe.models:
-        raise WeathersynError("the recipe names no models; add them, as in --set 'models={yolov8n: yolov8n}'")
+        raise WeathersynError("the recipe names no models; add them, as in `overrides=['models={yolov8n: yolov8n}']`")
     for name in only:
         if name not in recipe.models:
-            raise WeathersynError(f"--only: {unknown('model', name, recipe.models)}")
+            raise WeathersynError(f"`only`: {unknown('model', name, recipe.models)}")
     return {name: one.over(recipe.training) for name, one in recipe.models.items() if not only or name in only}
 
 

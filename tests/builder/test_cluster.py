@@ -11,7 +11,8 @@ import pytest
 from distributed import Client, LocalCluster
 
 from tests.helpers import hashes, street
-from weathersyn import WeathersynError, build, cluster, load_recipe
+from weathersyn import WeathersynError, build, load_recipe
+from weathersyn._utils import cluster
 
 
 @pytest.fixture(scope="module")
@@ -37,7 +38,6 @@ def test_a_worker_is_killed_and_the_bytes_are_a_local_builds(client, tmp_path, m
 
 
 def test_a_worker_with_other_versions_is_refused(client, tmp_path, monkeypatch):
-    from weathersyn.builder.versions import library_versions
 
     monkeypatch.setitem(library_versions(), "numpy", "0.0")
     with pytest.raises(WeathersynError, match=r"a worker has numpy .*, not 0\.0"):

@@ -37,7 +37,9 @@ def test_a_rebuild_stops_at_an_edited_file(source, tmp_path, pattern, is_copied)
         out = shutil.copytree(out, tmp_path / "copy", copy_function=shutil.copy)
     expected, edited = hashes(out), edit(min(out.glob(pattern)))
     for changes in ["output.voc=true"], ["conditions={dark: [night]}"]:
-        assert_refused(out, f"{edited.name}.*--overwrite", lambda own=changes: build(recipe_of(*own), source, out=out))
+        assert_refused(
+            out, f"{edited.name}.*`overwrite=True`", lambda own=changes: build(recipe_of(*own), source, out=out)
+        )
     build(recipe_of("output.voc=true"), source, out=out, overwrite=True)
     assert hashes(out) == expected
 
@@ -56,14 +58,14 @@ def test_a_second_conversion_stops_at_an_edited_file(source, tmp_path, to, patte
     convert(source, out, to=to)  # new times alone are no edit
     expected, edited = hashes(out), edit(min(out.glob(pattern)))
     os.utime(edited, (0, 0))
-    assert_refused(out, f"{edited.name}.*--overwrite", lambda: convert(source, out, to="coco"))
+    assert_refused(out, f"{edited.name}.*`overwrite=True`", lambda: convert(source, out, to="coco"))
     convert(source, out, to=to, overwrite=True)
     assert hashes(out) == expected
 
 
 def test_labels_only_does_not_delete_an_earlier_conversions_images(source, tmp_path):
     out = convert(source, tmp_path / "out", to="yolo").out
-    assert_refused(out, "10 images.*--overwrite", lambda: convert(source, out, to="yolo", labels_only=True))
+    assert_refused(out, "10 images.*`overwrite=True`", lambda: convert(source, out, to="yolo", labels_only=True))
     convert(source, out, to="yolo", labels_only=True, overwrite=True)
     assert not list(out.rglob("*.jpg"))
 
@@ -87,7 +89,7 @@ def test_a_source_of_links_into_the_output_is_refused(source, tmp_path, command,
 @pytest.mark.parametrize("name", ["sheet.png", "sheet.jpg"])
 def test_preview_replaces_only_its_own_sheets(source, tmp_path, name):
     sheet = put(tmp_path / name, picture(0))
-    assert_refused(tmp_path, f"{name}.*--overwrite", lambda: preview(recipe_of(), source, out=sheet))
+    assert_refused(tmp_path, f"{name}.*`overwrite=True`", lambda: preview(recipe_of(), source, out=sheet))
     preview(recipe_of(), source, out=sheet, overwrite=True)
     first = sheet.read_bytes()
     preview(recipe_of(), source, out=sheet, scenes=1)

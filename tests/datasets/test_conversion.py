@@ -136,5 +136,5 @@ def test_a_dataset_without_splits_still_gets_all_three_after_a_conversion_to_yol
 def test_labels_that_state_no_size_need_their_images(tmp_path):
     put(tmp_path / "source/a.txt", "0 0.5 0.5 0.1 0.1\n")
     assert inspect(tmp_path / "source").boxes == 1
-    with pytest.raises(WeathersynError, match="give the images with --images"):
+    with pytest.raises(WeathersynError, match="give the images with `images`"):
         convert(tmp_path / "source", tmp_path / "out", to="coco")

@@ -2,11 +2,13 @@
 
 import json
 import struct
+import sys
 import zipfile
-import zlib
 from math import nan
 
+import numpy as np
 import pytest
+import scipy.io
 
 from tests.datasets.fuzzing import cases
 from tests.datasets.fuzzing.cases import layout_targets, run_case
@@ -179,14 +181,15 @@ def test_a_vbb_file_neither_crashes_nor_claims_memory(tmp_path, capfd, whole, da
     path = tmp_path / "set00/V000.vbb"
     driving.put_vbb(path, 3, ["person"], {0: [(1, [1.0, 2, 8, 18], [], 0)]}, compressed=False)
     put(path, path.read_bytes().replace(*(struct.pack(f"{len(words)}I", *words) for words in (whole, damaged))))
-    with pytest.raises(WeathersynError, match=r"V000\.vbb: not a readable"):
+    with pytest.raises(WeathersynError, match=r"V000\.vbb: (not a readable|unpacks to more)"):
         read_dataset(tmp_path)
     assert capfd.readouterr().err == ""
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="the limit is enforced on Linux")
 def test_a_vbb_file_that_unpacks_past_the_limit(tmp_path, monkeypatch):
-    monkeypatch.setattr(matlab, "MAX_UNPACKED_BYTES", 1 << 20)
-    packed = zlib.compress(bytes(2 << 20))
-    put(tmp_path / "set00/V000.vbb", b"MATLAB".ljust(124) + b"\0\1IM" + struct.pack("<II", 15, len(packed)) + packed)
+    monkeypatch.setattr(matlab, "MAX_MEMORY_BYTES", 1 << 20)
+    path = put(tmp_path / "set00/V000.vbb", b"")
+    scipy.io.savemat(path, {"A": np.zeros(64 << 20, np.uint8)}, appendmat=False, do_compression=True)
     with pytest.raises(WeathersynError, match=r"V000\.vbb: unpacks to more than"):
         read_dataset(tmp_path)

@@ -47,7 +47,7 @@ def test_train_follows_its_labels_unless_told_not_to(build_fog, tmp_path, labels
 def test_ignore_regions_are_not_objects():
     boxes = [Box(*LOW[0]), Box(*HIGH[0], ignore=True)]
     photos = [Photo("a", "", Sample("a", None, 96, 64, own, "train")) for own in (boxes, boxes[:1], boxes[1:])]
-    source = pickle.loads(pickle.dumps(DepthSource.prepare(Depth(), photos)))
+    source = pickle.loads(pickle.dumps(DepthSource.prepare(Depth(), photos)[0]))
     both, alone, none = (source.view(photo, 0).objects for photo in photos)
     assert both == alone != none == ()
 

@@ -98,7 +98,8 @@ def module(tmp_path, monkeypatch):
         given = {key: value for key, value in given.items() if key not in TINY}
         return train(*args, settings={**(settings or {}), **TINY}, **given)
 
-    monkeypatch.setattr(sys.modules[train.__module__], "train", train_briefly)
+    monkeypatch.setattr(weathersyn, "train", train_briefly)
+    monkeypatch.setattr("weathersyn.study.train", train_briefly)
     monkeypatch.setattr(demonstration, "_SCENES_TO_TRAIN", 12)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setitem(sys.modules, "example", module := ModuleType("example"))

@@ -145,7 +145,7 @@ def test_classes_match_by_name_or_map_and_never_silently(dataset):
     def detector(image):
         return [(*PERSON, 0.9, "Pedestrian"), (*CAR, 0.9, "CAR"), (0, 0, 9, 9, 0.99, "kite")]
 
-    with pytest.raises(WeathersynError, match=r"no class for person.*--class-map 'MODEL_CLASS=person'"):
+    with pytest.raises(WeathersynError, match=r"no class for person.*class_map='MODEL_CLASS=person'"):
         evaluate(dataset, detector)
     assert scores(evaluate(dataset, detector, class_map={"pedestrian": "person"}), "detector")["fog"] == pytest.approx(
         1

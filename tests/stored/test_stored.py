@@ -75,7 +75,7 @@ def test_the_dataset_is_known_as_ours_and_its_recipe_loads(stored):
 
 def test_training_takes_the_dataset_for_the_one_that_the_run_saw(stored):
     data = load_training_data(stored / "dataset")
-    assert (len(data.train), len(data.val), data.is_built) == (6, 2, True)
+    assert (len(data.train), len(data.val), data.built.root) == (6, 2, stored / "dataset")
     assert data.digest() == json.loads((stored / "run/run.json").read_bytes())["data_sha256"]
 
 

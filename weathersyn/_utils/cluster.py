@@ -2,7 +2,6 @@
 
 import os
 import socket
-import sys
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import CancelledError
@@ -13,6 +12,7 @@ from time import perf_counter, sleep
 from typing import Any
 
 from weathersyn._utils.extras import require
+from weathersyn._utils.logs import note
 from weathersyn._utils.parallel import Item, Result
 from weathersyn.errors import WeathersynError
 
@@ -65,7 +65,7 @@ class Cluster:
 
     def _wait_for_a_worker(self) -> int:
         if self.progress and not self._threads():
-            print("Waiting for the cluster's first worker.", file=sys.stderr, flush=True)
+            note("Waiting for the cluster's first worker.", show=True)
         while not (threads := self._threads()):
             sleep(0.2)
         return threads
@@ -96,12 +96,12 @@ def connected(address: str, shared: list[str], progress: bool) -> Iterator[Clust
     try:
         client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
-        raise WeathersynError(f"--scheduler {address}: no Dask scheduler answers there ({error})") from None
+        raise WeathersynError(f"`scheduler` {address}: no Dask scheduler answers there ({error})") from None
     try:
         # A lambda travels as its code, where a function of ours would have to be imported there.
         has_us = lambda: find_spec("weathersyn") is not None  # noqa: E731
         if not (client.run_on_scheduler(has_us) and all(client.run(has_us).values())):
-            raise WeathersynError(f"--scheduler {address}: {_NOT_INSTALLED}")
+            raise WeathersynError(f"`scheduler` {address}: {_NOT_INSTALLED}")
         yield Cluster(client, shared, progress)
     finally:
         with suppress(OSError):

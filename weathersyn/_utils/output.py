@@ -87,7 +87,7 @@ def refuse_edited(out: Path, names: list[str]) -> None:
         more = f", and {len(names) - _NAMED_FILES:,} more" if len(names) > _NAMED_FILES else ""
         raise WeathersynError(
             f"{out} has files that were edited since they were written: {', '.join(names[:_NAMED_FILES])}{more}. "
-            "Make the same corrections in the source, or choose another folder; --overwrite discards them"
+            "Make the same corrections in the source, or choose another folder; `overwrite=True` discards them"
         )
 
 

@@ -56,7 +56,6 @@ def map_in_order(
     if isinstance(workers, int) and workers < 1:
         raise WeathersynError(f"workers: expected 1 or more, got {workers}")
     if workers is None or isinstance(workers, int):
-        keep_freed_frames()
         pool = joblib.Parallel(workers or -1, "loky" if processes else "threading", return_as="generator")
         function = partial(_in_worker, os.getpid(), function) if processes else function
         results = pool(joblib.delayed(function)(item) for item in items)

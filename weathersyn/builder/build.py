@@ -1,11 +1,13 @@
 """A build from start to finish."""
 
 import errno
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 from time import time_ns
+
+from msgspec import structs
 
 from weathersyn._utils.caching import cache_folder
 from weathersyn._utils.cluster import Cluster, connected
@@ -22,21 +24,20 @@ from weathersyn._utils.output import (
 from weathersyn._utils.parallel import Workers, map_in_order, worker_count
 from weathersyn.builder.card import CARD, Count, count, notes_on_erased
 from weathersyn.builder.estimate import check_room, estimate
-from weathersyn.builder.images import Renderer
-from weathersyn.builder.metadata import top_entries, write_descriptions
+from weathersyn.builder.images import SceneWriter
+from weathersyn.builder.metadata import built_with, top_entries, write_descriptions
 from weathersyn.builder.plan import BuildPlan, plan, with_depth
 from weathersyn.builder.previous import PreviousBuild, files_of_copy
 from weathersyn.builder.reproduce import compare, find_manifest, plan_from, recipe_beside
 from weathersyn.builder.resume.edits import edits_in
 from weathersyn.builder.resume.staging import KIND, Staging, marked_unfinished
 from weathersyn.builder.resume.stamp import outermost, save_stamp, state_of, up_to_date
-from weathersyn.builder.sources import Sources, main_source, read_sources
+from weathersyn.builder.sources import InMemory, Sources, main_source, read_sources
 from weathersyn.builder.summary import Built
-from weathersyn.builder.versions import built_with
 from weathersyn.datasets.discovery.reading import Location
 from weathersyn.datasets.model import Dataset
 from weathersyn.errors import WeathersynError
-from weathersyn.recipe.loading import RecipeLike, load_recipe
+from weathersyn.recipe.loading import Overrides, RecipeLike, load_recipe
 from weathersyn.recipe.schema import Recipe, Source
 
 _WORTH_PROCESSES = 10_000
@@ -61,6 +62,11 @@ class BuildJob:
         places = [self.main.path, self.main.images] if self.main else []
         source = [self.main and self.main.format, *(place and place.resolve() for place in places)]
         return f"{self.recipe.model_dump_json()} {source!r} {built_with(self.recipe)}"
+
+    @property
+    def can_be_stamped(self) -> bool:
+        """A manifest's plan is not the recipe's own, and a dataset in memory changes without any file."""
+        return not (self.manifest or isinstance(self.main, InMemory))
 
     def dry_run(self, workers: int | None, scheduler: str | None) -> Built:
         """A dry run, which takes no lock and writes nothing."""
@@ -88,10 +94,10 @@ class BuildJob:
             staging.open()
             check_room(planned, staging.jobs, out)
             self._render(planned, staging, pool)
-            built = self._built(planned, staging, self._finish(planned, staging), removed)
-            # A hub can replace a model under its name, and a manifest's plan is not the recipe's own.
+            built = self._finish(staging, removed)
+            # A hub can replace a model under its name.
             from_hub = planned.depth and self.recipe.depth.model and not self.recipe.depth.folders
-            if watched_state and not (from_hub or self.manifest):
+            if watched_state and not from_hub and self.can_be_stamped:
                 save_stamp(built, self.request, watched, watched_state, top_entries(planned))
         return built
 
@@ -136,16 +142,16 @@ class BuildJob:
     def _render(self, planned: BuildPlan, staging: Staging, pool: Workers) -> None:
         if isinstance(pool, Cluster):
             pool.shared.append(str(staging.folder))
-        render, label = Renderer.for_plan(planned, str(staging.folder)), "weathering" if self.progress else None
-        holds_gil = any(effect.holds_gil for step in render.steps.values() for effect in step.effects())
+        render, label = SceneWriter.for_plan(planned, str(staging.folder)), "weathering" if self.progress else None
+        holds_gil = any(effect.holds_gil for step in render.renderer.conditions.values() for effect in step.effects())
         processes = holds_gil or sum(len(job.conditions) for job in staging.jobs) >= _WORTH_PROCESSES
         with closing(map_in_order(render, staging.jobs, workers=pool, processes=processes, progress=label)) as lines:
             staging.record(lines)
 
-    def _finish(self, planned: BuildPlan, staging: Staging) -> list[Count]:
-        staging.write_manifest()
+    def _finish(self, staging: Staging, removed: int) -> Built:
+        planned = staging.write_manifest()
         counts = count(planned)
-        planned.notes += notes_on_erased(counts, planned.recipe.min_contrast)
+        planned = structs.replace(planned, notes=planned.notes + notes_on_erased(counts, planned.recipe.min_contrast))
         write_descriptions(staging.folder, planned, counts, self.out / CARD)
         try:
             if self.check:
@@ -154,7 +160,7 @@ class BuildJob:
             discard_staged(self.out)
             raise
         staging.commit()
-        return counts
+        return self._built(planned, staging, counts, removed)
 
     def _built(self, planned: BuildPlan, staging: Staging, counts: list[Count], removed: int) -> Built:
         dataset, written = planned.dataset, sum(len(job.conditions) for job in staging.jobs)
@@ -163,13 +169,13 @@ class BuildJob:
 
 def build(
     recipe: RecipeLike | None = None,
-    source: Location | None = None,
+    source: Location | Dataset | None = None,
     *,
     out: Location,
     format: str | None = None,
     images: Location | None = None,
     seed: int | None = None,
-    overrides: Iterable[str] = (),
+    overrides: Overrides = (),
     workers: int | None = None,
     scheduler: str | None = None,
     from_manifest: Location | None = None,
@@ -180,11 +186,11 @@ def build(
 ) -> Built:
     """Build a weathered dataset in `out`, which must be new, empty or an earlier build. Only what it lacks is made.
 
-    `recipe` is a `Recipe`, a file or a shipped recipe's name, and `overrides` are as for `load_recipe`. `seed` replaces
-    the recipe's. `source` may be left out if the recipe names its sources. `workers` defaults to every core, and
-    `scheduler` is the address of a Dask cluster to use in their place. `from_manifest` is another build's manifest or
-    its folder, which then also gives the recipe. `check` is shown the finished dataset, and by raising keeps it from
-    replacing the earlier one. `overwrite` discards what was edited in that.
+    `recipe` and `overrides` are as for `load_recipe`, and `seed` replaces the recipe's. `source` is a dataset on disk
+    or a `Dataset`, and may be left out if the recipe names its sources. `workers` defaults to every core. `scheduler`
+    is the address of a Dask cluster to use in their place. `from_manifest` is another build's manifest or its folder,
+    which then also gives the recipe. `check` is shown the finished dataset, and by raising keeps it from replacing the
+    previous one. `overwrite` discards what was edited in that.
     """
     out = Path(out).expanduser()
     manifest = None if from_manifest is None else find_manifest(Path(from_manifest).expanduser())
@@ -193,14 +199,14 @@ def build(
             raise WeathersynError("no recipe: name one, as `weathersyn list` shows them")
         recipe = recipe_beside(manifest)
     if scheduler and workers:
-        raise WeathersynError("--workers counts this machine's cores; with --scheduler, the cluster has its own")
+        raise WeathersynError("`workers` counts this machine's cores; with `scheduler`, the cluster has its own")
     recipe = load_recipe(recipe, overrides)
     if seed is not None:
         recipe = recipe.model_copy(update={"seed": int(seed)})
     job = BuildJob(recipe, main_source(recipe, source, format, images), out, manifest, check, overwrite, progress)
     if dry_run:
         return job.dry_run(workers, scheduler)
-    if not manifest and (unchanged := up_to_date(out, job.request)):
+    if job.can_be_stamped and (unchanged := up_to_date(out, job.request)):
         with claimed(out, KIND):
             if check:
                 check(out)

@@ -6,9 +6,9 @@ from pathlib import Path
 from time import perf_counter
 
 from weathersyn._utils.seeds import derive_seed
-from weathersyn.builder.images import Renderer
+from weathersyn.builder.images import SceneWriter
 from weathersyn.builder.plan import BuildPlan, PlannedScene
-from weathersyn.builder.resume.journal import decode_entry
+from weathersyn.datasets.manifest import decode_line
 from weathersyn.errors import WeathersynError
 
 _TRIALS = 24
@@ -42,13 +42,13 @@ def _free_bytes(out: Path) -> int:
 
 
 def estimate(plan: BuildPlan, jobs: list[PlannedScene], out: Path, workers: int) -> Estimate:
-    render, tried, size, seconds = Renderer.for_plan(plan, None), list[PlannedScene](), 0, 0.0
+    render, tried, size, seconds = SceneWriter.for_plan(plan, None), list[PlannedScene](), 0, 0.0
     drawn = sorted(jobs, key=lambda job: derive_seed("forecast", job.sample.name))[:_TRIALS]
     for job in drawn:
         if not {*job.conditions} <= {condition for done in tried for condition in done.conditions}:
             render(job)  # which loads or compiles its effects
         start = perf_counter()
-        size += sum(decode_entry(line).bytes for line in render(job))
+        size += sum(decode_line(line).bytes for line in render(job))
         seconds += perf_counter() - start
         tried.append(job)
         if seconds > _TRIAL_SECONDS:

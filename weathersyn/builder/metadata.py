@@ -1,5 +1,6 @@
 """The files that describe a built dataset as a whole."""
 
+from importlib.metadata import version
 from itertools import groupby
 from pathlib import Path
 
@@ -7,7 +8,6 @@ from weathersyn._utils.seeds import derive_seed
 from weathersyn._utils.yamlfile import format_yaml
 from weathersyn.builder.card import CARD, Count, dataset_card, users_part
 from weathersyn.builder.plan import BuildPlan
-from weathersyn.builder.versions import IMAGE_COUNT, built_with
 from weathersyn.datasets.duplicates.scene_records import SCENES_FILE, write_scenes
 from weathersyn.datasets.formats import voc
 from weathersyn.datasets.formats.coco import CocoWriter
@@ -15,8 +15,16 @@ from weathersyn.datasets.formats.yolo import split_folders
 from weathersyn.datasets.manifest import CHECKSUMS, MANIFEST, RECIPE_FILE, write_checksums
 from weathersyn.datasets.problems import PROBLEMS_FILE, write_problems
 from weathersyn.depth.settings import CHOICE_OF_SOURCE
-from weathersyn.effects.versions import raised_versions
-from weathersyn.recipe.steps import dump_step
+from weathersyn.recipe.schema import Recipe
+from weathersyn.render import Renderer
+
+IMAGE_COUNT = "images"
+"""Recorded beside the versions, so that a shared manifest cannot lose lines unseen."""
+
+
+def built_with(recipe: Recipe) -> dict[str, str]:
+    """weathersyn's own version is only recorded: whatever in it changes a pixel raises an effect's."""
+    return {"weathersyn": version("weathersyn")} | Renderer(recipe.synthetic_conditions).versions()
 
 
 def write_descriptions(root: Path, plan: BuildPlan, counts: list[Count], earlier_card: Path) -> None:
@@ -61,8 +69,8 @@ def write_annotations(root: Path, plan: BuildPlan) -> None:
 def _first_image_id(plan: BuildPlan) -> int:
     """Other test images get other ids, so that predictions which were saved for an earlier build are refused."""
     settings = {"seed": plan.recipe.seed, "output": plan.recipe.output.of_images()}
-    steps = [dump_step(step) for step in plan.recipe.synthetic_conditions.values()]
-    steps += filter(None, [raised_versions(plan.recipe.synthetic_conditions.values())])
+    conditions, raised = plan.renderer.describe()
+    steps = [*conditions.values(), raised] if raised else list(conditions.values())
     scenes = (f"{scene.sha256}{scene.conditions}" for scene in plan.scenes if scene.sample.split == "test")
     return 1 + 1_000_000 * (derive_seed(str(settings), str(steps), *scenes, *_test_depth(plan)) % 2000)  # in 32 bits
 

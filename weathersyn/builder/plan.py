@@ -2,23 +2,19 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from copy import copy
-from dataclasses import dataclass
 from functools import cache
 from itertools import accumulate
 from pathlib import Path
 
-import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
 from weathersyn._utils.caching import path_sha256
 from weathersyn._utils.parallel import Workers
-from weathersyn._utils.pixels import Pixels
 from weathersyn._utils.seeds import derive_seed
 from weathersyn.builder.previous import PreviousBuild
 from weathersyn.builder.sources import Origin, Sources
-from weathersyn.builder.splits import name_recordings, place, relations_of
+from weathersyn.builder.splits import relations_of, split_sources
 from weathersyn.datasets.boxes import resized
 from weathersyn.datasets.duplicates.fingerprints import survey
 from weathersyn.datasets.duplicates.scene_records import SceneRecord
@@ -31,9 +27,9 @@ from weathersyn.datasets.naming import unique_stems
 from weathersyn.datasets.selection import keep_images
 from weathersyn.depth.photo import Photo
 from weathersyn.depth.source import DepthSource
-from weathersyn.effects.contrast import ContrastMeter
 from weathersyn.errors import WeathersynError
 from weathersyn.recipe.schema import Recipe
+from weathersyn.render import Renderer
 
 
 class PlannedScene(Struct, gc=False):
@@ -80,8 +76,7 @@ class PlannedScene(Struct, gc=False):
         )
 
 
-@dataclass
-class BuildPlan:
+class BuildPlan(Struct, frozen=True):
     recipe: Recipe
     dataset: Dataset
     scenes: list[PlannedScene]
@@ -101,7 +96,13 @@ class BuildPlan:
     @property
     def folders(self) -> list[str]:
         """Those that hold a file for each image."""
-        return ["images", "labels", *["voc"] * self.recipe.output.voc, *self.mask_folders.values()]
+        return ["images", "labels", *(["voc"] if self.recipe.output.voc else []), *self.mask_folders.values()]
+
+    @property
+    def renderer(self) -> Renderer:
+        recipe, output = self.recipe, self.recipe.output
+        stored_as = output.of_images(), output.voc and self.dataset.classes
+        return Renderer(recipe.synthetic_conditions, recipe.seed, self.depth, stored_as=stored_as)
 
     def subsets(self) -> Iterator[tuple[Split, str, list[PlannedScene]]]:
         """The scenes of each split and condition that has any."""
@@ -114,17 +115,13 @@ class BuildPlan:
 
 def plan(recipe: Recipe, sources: Sources, previous: PreviousBuild, workers: Workers, progress: bool) -> BuildPlan:
     """Whatever was drawn for an image in the `previous` build stands, and only new images are drawn for."""
-    dataset, origins = sources.dataset, sources.origins
-    fingerprints = survey(dataset, workers, progress)
+    readable, fingerprints = survey(sources.dataset, workers, progress)
+    sources, origins = sources.with_dataset(readable), sources.origins
     _refuse_empty(sources)
-    hashes = {sample.name: print_.sha256 for sample, print_ in zip(dataset.samples, fingerprints, strict=True)}
-    placed, samples, known_problems = (
-        previous.find(hashes, dataset.samples) if previous.splits_like(recipe) else {},
-        dataset.samples,
-        len(dataset.problems),
-    )
+    hashes = {sample.name: one.sha256 for sample, one in zip(readable.samples, fingerprints, strict=True)}
+    placed = previous.find(hashes, readable.samples) if previous.splits_like(recipe) else {}
     relations = relations_of(sources, fingerprints, recipe)
-    notes = place(sources, relations, recipe, {name: was.split for name, was in placed.items()})
+    dataset, splits, notes = split_sources(sources, relations, recipe, {n: was.split for n, was in placed.items()})
 
     def drawn(split: Split, purpose: str) -> dict[str, tuple[str, ...]]:
         """The split's images in a seeded order, with their earlier conditions. Those that had some come first."""
@@ -143,12 +140,10 @@ def plan(recipe: Recipe, sources: Sources, previous: PreviousBuild, workers: Wor
             _assign_conditions(recipe, split, drawn(split, "shares"), previous.assigns_like(recipe, split))
         )
     keep_images(dataset, lambda sample: bool(conditions[sample.name]), "is in a split without synthetic conditions")
-    _refuse_empty(sources)
-    splits = {sample.name: sample.split for sample in samples}
-    for problem in dataset.problems[known_problems:]:
+    _refuse_empty(sources.with_dataset(dataset))
+    for problem in dataset.problems[len(readable.problems) :]:
         problem.split, problem.sha256 = splits[problem.file], hashes[problem.file]
 
-    name_recordings(samples, relations)
     stems = unique_stems(dataset.samples)
     scenes = [
         scene_of(sample, recipe, origins[sample.name], hashes[sample.name], stem, conditions[sample.name])
@@ -170,6 +165,7 @@ def plan_of(
     """
     written = replace(dataset, samples=[scene.sample for scene in scenes])
     yolo, folders = YoloWriter.for_dataset(written, recipe.output.yolo_task), mask_folders(written.samples)
+    dataset = replace(dataset, problems=list(dataset.problems))
     for sample in written.samples:
         dataset.problems += [*yolo.losses(sample), *(voc.losses(sample) if recipe.output.voc else ())]
     notes = [*notes, *yolo.notes("output.yolo_task")]
@@ -198,18 +194,25 @@ def scene_of(
 
 def with_depth(planned: BuildPlan, workers: Workers, progress: bool) -> BuildPlan:
     """With the depth of every scene that needs it prepared, and the recipe's horizon as a number."""
-    recipe, needing, photos = planned.recipe, planned.recipe.depth_conditions, []
-    for scene in planned.scenes:
-        if needing.intersection(scene.conditions):
-            scene.photo = Photo.of_source(scene.sample.name, scene.sha256, scene.sample, scene.sample.orientation)
-            photos.append(scene.photo)
+    recipe, needing = planned.recipe, planned.recipe.depth_conditions
+    photos = [
+        Photo.of_source(scene.origin.name, scene.origin.path, scene.sha256, scene.sample, scene.sample.orientation)
+        for scene in planned.scenes
+        if needing.intersection(scene.conditions)
+    ]
     if not photos:
         return planned
-    depth = DepthSource.prepare(recipe.depth, photos, labelled=planned.synthetic, workers=workers, progress=progress)
-    planned = copy(planned)
-    planned.recipe, planned.depth = recipe.model_copy(update={"depth": depth.settings}), depth
-    planned.notes = [*planned.notes, *depth.notes]
-    return planned
+    depth, photos = DepthSource.prepare(
+        recipe.depth, photos, labelled=planned.synthetic, workers=workers, progress=progress
+    )
+    by_name = {photo.sample.name: photo for photo in photos}
+    return replace(
+        planned,
+        recipe=recipe.model_copy(update={"depth": depth.settings}),
+        scenes=[replace(scene, photo=by_name.get(scene.sample.name)) for scene in planned.scenes],
+        notes=[*planned.notes, *depth.notes],
+        depth=depth,
+    )
 
 
 def _refuse_empty(sources: Sources) -> None:
@@ -241,21 +244,6 @@ def _assign_conditions(
 
 
 _OUR_KEYS = "contrast", "erased"
-
-
-class Gauge:
-    """Measures the weathered copies of one image."""
-
-    def __init__(self, clear: Pixels, boxes: list[Box]) -> None:
-        self._clear, self._corners = clear, [box.corners for box in boxes]
-        self._probe: ContrastMeter | None = None
-
-    def percents(self, weathered: Pixels) -> bytes:
-        """A byte for each box, since a build holds them for every image until it writes the annotations."""
-        if weathered is self._clear or not self._corners:
-            return bytes([100]) * len(self._corners)
-        self._probe = self._probe or ContrastMeter(self._clear, self._corners)
-        return (self._probe.contrast_left(weathered) * 100 + 0.5).astype(np.uint8).tobytes()
 
 
 @cache

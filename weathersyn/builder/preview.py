@@ -1,14 +1,13 @@
 """A contact sheet: a row for each scene and a column for each condition, with the boxes drawn."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
 from PIL import Image
 
 from weathersyn._utils.parallel import map_in_order
-from weathersyn._utils.pixels import Pixels
 from weathersyn._utils.seeds import derive_seed
-from weathersyn.builder.images import weather_seed
 from weathersyn.builder.plan import plan
 from weathersyn.builder.previous import PreviousBuild
 from weathersyn.builder.sources import main_source, read_sources
@@ -20,10 +19,10 @@ from weathersyn.datasets.paths import is_image
 from weathersyn.depth.horizon import settle_horizon
 from weathersyn.depth.photo import Photo
 from weathersyn.depth.source import DepthSource
-from weathersyn.depth.view import View
 from weathersyn.errors import WeathersynError
-from weathersyn.recipe.loading import RecipeLike, load_recipe
+from weathersyn.recipe.loading import Overrides, RecipeLike, load_recipe
 from weathersyn.recipe.schema import Filter, Recipe
+from weathersyn.render import Renderer, Scene
 from weathersyn.reports import sheets
 
 _COLOURS = ("#3dff6e", "#ffd23d", "#3dd8ff", "#ff6ee0", "#ff8a3d", "#b39dff")
@@ -39,13 +38,14 @@ def preview(
     images: Location | None = None,
     scenes: int = 4,
     seed: int | None = None,
+    overrides: Overrides = (),
     overwrite: bool = False,
 ) -> Image.Image:
     """Show a recipe's synthetic conditions on an image or on some scenes of a dataset, as a test image gets them.
 
     `overwrite` lets `out` be a picture that weathersyn did not write.
     """
-    recipe = load_recipe(recipe)
+    recipe = load_recipe(recipe, overrides)
     if not recipe.synthetic_conditions:
         raise WeathersynError("the recipe has only real conditions, so there is no weather to show")
     changes = {"conditions": recipe.synthetic_conditions, "sources": {}, "seed": recipe.seed if seed is None else seed}
@@ -79,10 +79,13 @@ def preview(
             break
     if not shown:
         raise WeathersynError(f"{source}: no readable image is left to show")
-    views = _test_views(recipe, [sample for sample, _ in shown])
-    sheet = sheets.arrange(
-        [_cells(recipe, *scene, view, dataset.classes) for scene, view in zip(shown, views, strict=True)]
-    )
+    depth_source, photos = _test_depth(recipe, [sample for sample, _ in shown])
+    renderer = Renderer(recipe.synthetic_conditions, recipe.seed, depth_source)
+    rows = [
+        _cells(renderer, renderer.scene(image, sample.name, photo), sample, dataset.classes)
+        for (sample, image), photo in zip(shown, photos, strict=True)
+    ]
+    sheet = sheets.arrange(rows)
     if out is not None:
         sheets.save(sheet, Path(out))
     return sheet
@@ -92,15 +95,15 @@ def _is_unlabelled(source: Path) -> bool:
     return is_image(source.name) or (source.is_dir() and all(is_image(p.name) for p in source.glob("[!.]*")))
 
 
-def _test_views(recipe: Recipe, samples: list[Sample]) -> list[View | None]:
+def _test_depth(recipe: Recipe, samples: list[Sample]) -> tuple[DepthSource | None, Sequence[Photo | None]]:
     if not recipe.depth_conditions:
-        return [None] * len(samples)
+        return None, [None] * len(samples)
     photos = [Photo(sample.name, file_sha256(sample), replace(sample, split="test")) for sample in samples]
-    depth = DepthSource.prepare(recipe.depth, photos)
-    return [depth.view(photo, recipe.seed) for photo in photos]
+    return DepthSource.prepare(recipe.depth, photos)
 
 
-def _cells(recipe: Recipe, sample: Sample, image: Pixels, view: View | None, classes: list[str]) -> list[Image.Image]:
+def _cells(renderer: Renderer, scene: Scene, sample: Sample, classes: list[str]) -> list[Image.Image]:
+    image = scene.image
     outlines = [
         sheets.Outline(box.corners, _IGNORE_COLOUR, "ignore")
         if box.ignore
@@ -109,7 +112,6 @@ def _cells(recipe: Recipe, sample: Sample, image: Pixels, view: View | None, cla
     ]
 
     def cell(name: str) -> Image.Image:
-        weathered, _ = recipe.synthetic_conditions[name].render(image, weather_seed(recipe.seed, sample, name), view)
-        return sheets.cell(weathered, name, outlines)
+        return sheets.cell(renderer.render(scene, name)[0], name, outlines)
 
-    return list(map_in_order(cell, list(recipe.synthetic_conditions)))
+    return list(map_in_order(cell, list(renderer.conditions)))

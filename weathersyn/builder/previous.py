@@ -9,16 +9,8 @@ import msgspec
 from msgspec import Struct
 
 from weathersyn._utils.output import STATE_FOLDER, own_files
-from weathersyn.datasets.manifest import (
-    CHECKSUMS,
-    MANIFEST,
-    files_of,
-    has_sound_manifest,
-    manifest_lines,
-    read_checksums,
-    stem_in_build,
-    stored_recipe,
-)
+from weathersyn.datasets.built import BuiltDataset
+from weathersyn.datasets.manifest import CHECKSUMS, MANIFEST, manifest_lines, stem_in_build
 from weathersyn.datasets.model import SPLITS, Problem, Sample, Split
 from weathersyn.datasets.naming import unique_stems
 from weathersyn.datasets.problems import PROBLEMS_FILE
@@ -34,6 +26,8 @@ class Placed(Struct, gc=False):
     stem: str = ""
     conditions: tuple[str, ...] = ()
     """Empty for an image that was placed and then left out."""
+    path: str = ""
+    """Below its source's root."""
 
 
 @dataclass
@@ -45,14 +39,16 @@ class PreviousBuild:
     """In their place, where the manifest is lost."""
 
     @classmethod
-    def read(cls, root: Path, manifest: str = MANIFEST) -> Self:
-        previous = cls(stored_recipe(root))
+    def read(cls, built: BuiltDataset, manifest: str = MANIFEST) -> Self:
+        root, previous = built.root, cls(built.recipe)
         shared: dict[tuple[str, ...], tuple[str, ...]] = {}
         for line in manifest_lines(root / manifest) if (root / manifest).is_file() else ():
             if line.split not in SPLITS:
                 raise WeathersynError(f"{root / manifest}: {line.image} is in no split")
             stem = stem_in_build(line.image)
-            placed = previous.placed.setdefault(line.sample_name, Placed(line.split, line.source_sha256, stem))
+            placed = previous.placed.setdefault(
+                line.sample_name, Placed(line.split, line.source_sha256, stem, (), line.source)
+            )
             conditions = (*placed.conditions, line.condition)
             placed.conditions = shared.setdefault(conditions, conditions)
         return previous
@@ -60,11 +56,12 @@ class PreviousBuild:
     @classmethod
     def in_folder(cls, out: Path) -> Self:
         """With the images that it left out. Without a sound manifest, the names of its files still tell the splits."""
+        built = BuiltDataset(out)
         try:
-            previous = cls.read(out) if has_sound_manifest(out) else cls(stored_recipe(out), {}, _by_file_names(out))
+            previous = cls.read(built) if built.has_sound_manifest() else cls(built.recipe, {}, _by_file_names(out))
             listed = (
                 (out / PROBLEMS_FILE).read_bytes()
-                if PROBLEMS_FILE in read_checksums(out) and (out / PROBLEMS_FILE).is_file()
+                if PROBLEMS_FILE in built.checksums and (out / PROBLEMS_FILE).is_file()
                 else b""
             )
             for problem in msgspec.json.Decoder(Problem).decode_lines(listed):
@@ -111,12 +108,13 @@ def _by_file_names(out: Path) -> dict[str, Placed]:
 
 def files_of_copy(out: Path) -> list[str]:
     """The files of a build that was copied without its hidden folder. Nothing for any other folder."""
-    if (
-        (out / STATE_FOLDER).exists()
-        or MANIFEST not in (described := read_checksums(out))
-        or not has_sound_manifest(out)
-    ):
+    built = BuiltDataset(out)
+    if (out / STATE_FOLDER).exists() or MANIFEST not in built.checksums or not built.has_sound_manifest():
         return []
-    with_voc = any(name.startswith("voc/") for name in described)
-    listed = (name for line in manifest_lines(out / MANIFEST) for name in files_of(line.image, with_voc, line.masks))
-    return [*described, CHECKSUMS, "README.md", *listed]
+    with_voc = built.has_voc
+    return [
+        *built.checksums,
+        CHECKSUMS,
+        "README.md",
+        *(name for line in built.lines() for name in line.files(with_voc)),
+    ]

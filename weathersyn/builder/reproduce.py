@@ -1,5 +1,6 @@
 """Making a dataset again from its manifest and its source, and comparing the two."""
 
+from copy import copy
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,11 +9,12 @@ from msgspec.structs import replace
 
 from weathersyn._utils.parallel import Workers
 from weathersyn._utils.yamlfile import read_yaml
+from weathersyn.builder.metadata import IMAGE_COUNT, built_with
 from weathersyn.builder.plan import BuildPlan, plan_of, scene_of
 from weathersyn.builder.previous import PreviousBuild
 from weathersyn.builder.sources import Sources
 from weathersyn.builder.splits import name_recordings, relations_of
-from weathersyn.builder.versions import IMAGE_COUNT, built_with
+from weathersyn.datasets.built import BuiltDataset
 from weathersyn.datasets.duplicates.fingerprints import survey
 from weathersyn.datasets.manifest import MANIFEST, RECIPE_FILE, manifest_lines
 from weathersyn.datasets.model import left_out
@@ -27,7 +29,7 @@ _CLOSE = 1
 def find_manifest(given: Path) -> Path:
     manifest = given / MANIFEST if given.is_dir() else given
     if not manifest.is_file():
-        raise WeathersynError(f"{manifest}: no such file. --from-manifest takes a manifest.jsonl, or its folder")
+        raise WeathersynError(f"{manifest}: no such file. `from_manifest` takes a manifest.jsonl, or its folder")
     return manifest
 
 
@@ -43,14 +45,18 @@ def recipe_beside(manifest: Path) -> Path:
 
 def plan_from(manifest: Path, recipe: Recipe, sources: Sources, workers: Workers, progress: bool) -> BuildPlan:
     """Exactly the manifest's images, under its names and in its splits. Nothing is drawn."""
-    dataset, wanted = sources.dataset, PreviousBuild.read(manifest.parent, manifest.name).placed
+    wanted = PreviousBuild.read(BuiltDataset(manifest.parent), manifest.name).placed
     lines = str(sum(len(was.conditions) for was in wanted.values()))
     if recipe.built_with.get(IMAGE_COUNT, lines) != lines:
         raise WeathersynError(
             f"{manifest} has {lines} images, but its recipe was built with {recipe.built_with[IMAGE_COUNT]}"
         )
-    fingerprints = survey(dataset, workers, progress)
-    relations, hashes = relations_of(sources, fingerprints, recipe), [one.sha256 for one in fingerprints]
+    dataset, fingerprints = survey(sources.dataset, workers, progress)
+    dataset.samples = list(map(copy, dataset.samples))
+    relations, hashes = (
+        relations_of(sources.with_dataset(dataset), fingerprints, recipe),
+        [one.sha256 for one in fingerprints],
+    )
     by_content = dict(zip(hashes, dataset.samples, strict=True))
     by_name = {(sample.name, digest): sample for sample, digest in zip(dataset.samples, hashes, strict=True)}
     found = {name: by_name.get((name, was.sha256)) or by_content.get(was.sha256) for name, was in wanted.items()}
@@ -66,7 +72,8 @@ def plan_from(manifest: Path, recipe: Recipe, sources: Sources, workers: Workers
             raise WeathersynError(f"{manifest}: its lines for {name} do not fit the recipe")
         if sample := found[name]:
             renamed = replace(sample, name=name, split=was.split)
-            scenes.append(scene_of(renamed, recipe, sources.origins[sample.name], was.sha256, was.stem, was.conditions))
+            origin = sources.origins[sample.name]._replace(path=was.path)
+            scenes.append(scene_of(renamed, recipe, origin, was.sha256, was.stem, was.conditions))
     dataset.problems += [
         left_out(s, "not selected", "is not in the manifest") for s in dataset.samples if s.name not in used
     ]
@@ -117,12 +124,14 @@ class Comparison:
 
 
 def compare(manifest: Path, recipe: Recipe, out: Path) -> Comparison:
-    made = {line.image: (line.sha256, line.labels_sha256, line.spots) for line in manifest_lines(out / MANIFEST)}
+    made = {line.image: (line.sha256, line.labels_sha256, line.spots) for line in BuiltDataset(out).lines()}
     other_images, other_labels, then, now = [], [], bytearray(), bytearray()
     for line in manifest_lines(manifest):
         image, labels, spots = made.get(line.image, ("", "", ""))
-        other_images += [line.image] * (line.sha256 != image)
-        other_labels += [line.image] * (line.labels_sha256 not in ("", labels))
+        if line.sha256 != image:
+            other_images.append(line.image)
+        if line.labels_sha256 not in ("", labels):
+            other_labels.append(line.image)
         if len(line.spots) == len(spots):
             then += bytes.fromhex(line.spots)
             now += bytes.fromhex(spots)

@@ -1,15 +1,18 @@
 """Reading a recipe's sources into one dataset, with one set of classes."""
 
+import os
 from collections import Counter
 from collections.abc import Iterator
+from copy import deepcopy
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from weathersyn._utils.seeds import derive_seed
-from weathersyn.datasets.boxes import drop_repeats
+from weathersyn.datasets.boxes import cleaned, drop_repeats
 from weathersyn.datasets.discovery.reading import Location, read_dataset
-from weathersyn.datasets.model import Dataset, Sample, relicensed
+from weathersyn.datasets.manifest import joined_name
+from weathersyn.datasets.model import ANY_CLASS, Dataset, Sample, relicensed
 from weathersyn.datasets.paths import fold
 from weathersyn.datasets.selection import accepting, ignore_boxes, keep_images, keep_images_where, map_classes
 from weathersyn.errors import WeathersynError, unknown
@@ -29,26 +32,61 @@ class Origin(NamedTuple):
     is_real: bool
     is_placed: bool
     """Whether the recipe fixes its split."""
-
-    def path_of(self, sample: Sample) -> str:
-        """Below the source's root. In the joined dataset, names start with their source's, to stay unique."""
-        return sample.name.removeprefix(f"{self.name}:/") if self.name else sample.name
+    path: str = ""
+    """The sample's, below the source's root."""
 
 
-@dataclass
+@dataclass(frozen=True)
 class Sources:
     dataset: Dataset
     origins: dict[str, Origin]
     """By sample name."""
     sources: list[str | None]
 
+    def with_dataset(self, dataset: Dataset) -> "Sources":
+        return Sources(dataset, self.origins, self.sources)
 
-def main_source(recipe: Recipe, path: Location | None, format: str | None, images: Location | None) -> Source | None:
+
+class InMemory(Source):
+    """A dataset that is given as an object."""
+
+    dataset: Any
+
+
+def main_source(
+    recipe: Recipe, given: Location | Dataset | None, format: str | None, images: Location | None
+) -> Source | None:
     """The source that is named on the command line or in the call."""
-    if path is None:
+    if given is None:
         return None
+    if isinstance(given, Dataset):
+        if format or images:
+            raise WeathersynError("`format` and `images` say how to read a dataset, and this one is read already")
+        return InMemory.model_construct(dataset=given, where=recipe.filter.where)
     folder = None if images is None else Path(images)
-    return Source.model_construct(path=Path(path).expanduser(), format=format, images=folder, where=recipe.filter.where)
+    return Source.model_construct(
+        path=Path(given).expanduser(), format=format, images=folder, where=recipe.filter.where
+    )
+
+
+def _read(source: Source, frame_step: int) -> Dataset:
+    if not isinstance(source, InMemory):
+        return read_dataset(str(source.path), format=source.format, images=source.images, frame_step=frame_step)
+    given: Dataset = source.dataset
+    if not given.samples or len({sample.name for sample in given.samples}) < len(given.samples):
+        raise WeathersynError("`source`: expected samples, each with a name of its own")
+    dataset = deepcopy(given, {id(given.unpacked): given.unpacked})  # a build renames and drops boxes
+    for sample in dataset.samples:
+        if sample.path is None:
+            raise WeathersynError(f"`source`: {sample.name} has no image file")
+        if strange := {box.label for box in sample.boxes} - {*dataset.classes, ANY_CLASS}:
+            raise WeathersynError(
+                f"`source`: {sample.name} has a box of {unknown('class', min(strange), given.classes)}"
+            )
+        sample.path = os.path.abspath(sample.path)
+        sample.boxes = cleaned(sample, sample.width, sample.height, dataset.problems)
+    dataset.locations = dataset.locations or sorted({Path(str(sample.path)).parent for sample in dataset.samples})
+    return dataset
 
 
 def read_sources(recipe: Recipe, main: Source | None, check_classes: bool = True) -> Sources:
@@ -71,7 +109,8 @@ def read_sources(recipe: Recipe, main: Source | None, check_classes: bool = True
         if not is_matched and (recipe.classes or (origin.is_real and had)):
             raise WeathersynError(
                 f"{part.locations[0]}: no box is of the classes {', '.join(classes)}. The source has "
-                f"{', '.join(had) or 'no classes'}; map them under 'classes', as in --set 'classes={{new: [old]}}'"
+                f"{', '.join(had) or 'no classes'}; map them under 'classes', as in "
+                "`overrides=['classes={new: [old]}']`"
             )
         ignore_boxes(part, recipe.ignore_where)
         if _counted_by_voc(part) != counted:  # a score on other labels is not VOC's
@@ -111,16 +150,16 @@ def _read_all(recipe: Recipe, main: Source | None) -> Iterator[tuple[Origin, Dat
     real = {name: source for name, source in recipe.real_conditions.items() if name in tested}
     borrowing = [name for name, source in real.items() if source.path is None]
     if (borrowing and not main) or (recipe.synthetic_conditions and not sources):
-        raise WeathersynError("no source: give a dataset with --source")
+        raise WeathersynError("no source: give a dataset with `source`")
     if not recipe.synthetic_conditions:
         if recipe.sources or (main and not borrowing):
             raise WeathersynError("no condition would use the source, since all have their own; add 'clear: []'")
         sources.clear()
-    borrowed = main.model_dump(include={"path", "format", "images"}) if main else {}
-    sources.update((key, own if own.path else own.model_copy(update=borrowed)) for key, own in real.items())
+    for key, own in real.items():
+        selection = {"where": own.where, "frame_step": own.frame_step}
+        sources[key] = main.model_copy(update=selection) if main and not own.path else own
     for name, source in sources.items():
-        step = source.frame_step or recipe.frame_step
-        dataset = read_dataset(str(source.path), format=source.format, images=source.images, frame_step=step)
+        dataset = _read(source, source.frame_step or recipe.frame_step)
         if dataset.samples[0].path is None:
             cause = next(problem for problem in dataset.problems if problem.kind == "no images")
             raise WeathersynError(f"{source.path}: the labels' images were not found: {cause.message}")
@@ -216,7 +255,6 @@ def _regroup(samples: list[Sample], rule: GroupBy, must_apply: bool) -> None:
 
 
 def _join(joined: Sources, part: Dataset, origin: Origin) -> None:
-    prefix = f"{origin.name}:/" if origin.name else ""
     metadata = joined.dataset.metadata
     new_ids = metadata.add_credits(part.metadata.info, part.metadata.licenses)
     for name, skeleton in part.metadata.skeletons.items():
@@ -227,10 +265,11 @@ def _join(joined: Sources, part: Dataset, origin: Origin) -> None:
     metadata.supercategories = part.metadata.supercategories | metadata.supercategories
     metadata.label_mapping = metadata.label_mapping or part.metadata.label_mapping
     for sample in part.samples:
-        sample.name, sample.credits = prefix + sample.name, relicensed(sample.credits, new_ids)
-        joined.origins[sample.name] = origin
+        name = joined_name(origin.name, sample.name)
+        joined.origins[name] = origin._replace(path=sample.name)
+        sample.name, sample.credits = name, relicensed(sample.credits, new_ids)
     for problem in part.problems:
-        problem.file = prefix + problem.file
+        problem.file = joined_name(origin.name, problem.file)
     joined.dataset.samples += part.samples
     joined.dataset.problems += part.problems
     joined.dataset.locations += part.locations

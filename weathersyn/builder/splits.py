@@ -2,13 +2,17 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping
+from copy import copy
+from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from weathersyn.builder.sources import OWN_GROUP, Sources
 from weathersyn.datasets.duplicates.fingerprints import Fingerprint
 from weathersyn.datasets.duplicates.relations import Relations, components, relate
 from weathersyn.datasets.duplicates.scene_records import record_of
 from weathersyn.datasets.duplicates.sequences import LARGE_PART
-from weathersyn.datasets.model import Sample, Split, left_out
+from weathersyn.datasets.model import Dataset, Sample, Split, left_out
 from weathersyn.datasets.paths import roboflow_family
 from weathersyn.datasets.splitting import SplitAssigner
 from weathersyn.errors import WeathersynError
@@ -17,7 +21,7 @@ from weathersyn.recipe.schema import Recipe
 _CARVED_VAL_SHARE = 0.1
 _LEAST_VIDEO_FRAMES = 30
 _MANY_LOST = 10
-_REDRAW = "Draw new splits with --set 'split={train: 0.7, val: 0.1, test: 0.2}'"
+_REDRAW = "Draw new splits with `overrides=['split={train: 0.7, val: 0.1, test: 0.2}']`"
 
 
 def relations_of(sources: Sources, fingerprints: list[Fingerprint], recipe: Recipe) -> Relations:
@@ -44,12 +48,19 @@ def _keeps_own(sources: Sources, recipe: Recipe) -> bool:
     return recipe.split is None and bool(own - {None, "train"})
 
 
-def place(sources: Sources, relations: Relations, recipe: Recipe, previous: Mapping[str, Split]) -> list[str]:
-    """Set each sample's split, and leave out those that would leak. Returns what was decided, in sentences.
+class SplitSources(NamedTuple):
+    dataset: Dataset
+    """Without the samples that would leak, which are among its problems."""
+    splits: dict[str, Split | None]
+    """Of every sample, by name."""
+    notes: list[str]
 
-    Wherever a split is ours to draw, a sample keeps its `previous` one.
-    """
-    samples = sources.dataset.samples
+
+def split_sources(
+    sources: Sources, relations: Relations, recipe: Recipe, previous: Mapping[str, Split]
+) -> SplitSources:
+    """Give a copy of each sample its split. Wherever that is ours to draw, a sample keeps its `previous` one."""
+    samples = list(map(copy, sources.dataset.samples))
     free = [index for index, sample in enumerate(samples) if not sources.origins[sample.name].is_placed]
     is_drawn = bool(free) and not _keeps_own(sources, recipe)
     if is_drawn:
@@ -69,10 +80,12 @@ def place(sources: Sources, relations: Relations, recipe: Recipe, previous: Mapp
             notes.append(f"Val is {_CARVED_VAL_SHARE:.0%} of the source's train split.")
             splits = [None if index in leaks else sample.split for index, sample in enumerate(samples)]
             leaks = dict(sorted((leaks | relations.leaks(splits)).items()))
-    for image, other in leaks.items():
-        sources.dataset.problems.append(left_out(samples[image], "leak", _leak(samples, relations, image, other)))
-    sources.dataset.samples = [sample for index, sample in enumerate(samples) if index not in leaks]
-    return notes + _notes_on_relations(samples, relations, leaks)
+    lost = [left_out(samples[image], "leak", _leak(samples, relations, image, other)) for image, other in leaks.items()]
+    name_recordings(samples, relations)
+    kept_samples = [sample for index, sample in enumerate(samples) if index not in leaks]
+    dataset = replace(sources.dataset, samples=kept_samples, problems=sources.dataset.problems + lost)
+    notes += _notes_on_relations(samples, relations, leaks)
+    return SplitSources(dataset, {sample.name: sample.split for sample in samples}, notes)
 
 
 def _leak(samples: list[Sample], relations: Relations, image: int, other: int) -> str:
@@ -97,7 +110,7 @@ def _draw(
     if is_new and 0 < len(blocks) < wanted <= len(free):
         raise WeathersynError(
             f"the {len(free)} images are only {len(blocks)} set(s) of duplicates or frames of one sequence, which "
-            f"cannot fill {wanted} splits without a leak. Use --set 'split={{test: 1}}', "
+            f"cannot fill {wanted} splits without a leak. Use `overrides=['split={{test: 1}}']`, "
             "or define groups with 'group_by'"
         )
 
@@ -113,7 +126,7 @@ def _refuse_great_loss(
             else f"{len(lost):,} of {len(train):,} training images are"
         )
         example = f"{samples[lost[0]].name} {_leak(samples, relations, lost[0], leaks[lost[0]])}"
-        advice = "Use --set 'split={test: 1}', or define groups with 'group_by'" if is_drawn else _REDRAW
+        advice = "Use `overrides=['split={test: 1}']`, or define groups with 'group_by'" if is_drawn else _REDRAW
         raise WeathersynError(f"{count} related to one in another split: {example}. {advice}")
 
 
@@ -178,4 +191,5 @@ def name_recordings(samples: list[Sample], relations: Relations) -> None:
         is_cut = len({frame.split for frame in frames} - {None}) > 1
         for index, frame in zip(recording.frames, frames, strict=True):
             if first.video or not relations.records[index].group:
-                frame.group = (first.video or f"recording:{first.name}") + f":{frame.split}" * is_cut
+                group = first.video or f"recording:{first.name}"
+                frame.group = f"{group}:{frame.split}" if is_cut else group

@@ -29,6 +29,9 @@ class Built:
     comparison: Comparison | None = None
     """Only from a manifest."""
 
+    def __fspath__(self) -> str:
+        return str(self.out)
+
     @property
     def images(self) -> int:
         return sum(row.images for row in self.counts)

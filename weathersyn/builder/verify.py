@@ -1,35 +1,29 @@
 """Checking a built dataset: every file against the manifest, the labels against the images, the splits for leaks."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from hashlib import sha256
 from pathlib import Path
 
-import msgspec
-from msgspec import Struct
+from msgspec.structs import replace
 
 from weathersyn._utils.caching import path_sha256
 from weathersyn._utils.output import files_below
 from weathersyn._utils.parallel import map_in_order
 from weathersyn._utils.yamlfile import read_yaml
-from weathersyn.builder.resume.journal import Entry
+from weathersyn.datasets.built import BuiltDataset, open_dataset
 from weathersyn.datasets.discovery.reading import Location
 from weathersyn.datasets.duplicates.relations import relate
-from weathersyn.datasets.duplicates.scene_records import SCENES_FILE, scenes_of_build
+from weathersyn.datasets.duplicates.scene_records import SCENES_FILE
+from weathersyn.datasets.formats.coco import ImageRecord, WrittenAnnotation
 from weathersyn.datasets.images import ImageError, read_header
 from weathersyn.datasets.manifest import (
     CHECKSUMS,
     MANIFEST,
     RECIPE_FILE,
-    built_root,
-    check_readable,
-    content_folders,
-    is_built,
-    manifest_lines,
-    read_checksums,
-    stored_recipe,
+    ManifestLine,
 )
 from weathersyn.datasets.model import Problem
 from weathersyn.errors import WeathersynError
@@ -46,98 +40,82 @@ class Verified:
         return not self.faults
 
 
-class _Picture(Struct, gc=False):
-    id: int
-    file_name: str
-    width: int
-    height: int
-    group: str = ""
-
-
-class _Annotation(Struct, gc=False):
-    image_id: int
-    category_id: int
-    bbox: tuple[float, float, float, float]
-    iscrowd: int
-
-
-class _Category(Struct):
-    name: str
-
-
-class _Coco(Struct):
-    images: list[_Picture]
-    annotations: list[_Annotation]
-    categories: list[_Category]
-
-
-_Subset = dict[str, Entry]
+_Subset = dict[str, ManifestLine]
 """One split's images in one condition."""
 
 
 def verify(dataset: Location, *, workers: int | None = None, progress: bool = False) -> Verified:
     """Read every file of a built dataset, and list each fault."""
-    root = built_root(Path(dataset).expanduser())
-    check_readable(root)
-    if not is_built(root):
-        raise WeathersynError(f"{root} is not a built dataset: it has no {MANIFEST}")
-    with_voc = bool((stored_recipe(root).get("output") or {}).get("voc"))
-    subsets: dict[tuple[str, str], _Subset] = {}
-    faults, sides = list(_check_sums(root)), _Sides()
-    for line in manifest_lines(root / MANIFEST):
-        subset = subsets.setdefault((line.split, line.condition), {})
-        if (
-            line.image.split("/")[:-1] != ["images", line.split, line.condition]
-            or ".." in line.image.split("/")
-            or line.image in subset
-        ):
-            faults.append(Problem("manifest", f"is listed twice, or not in the folder of {line.split}", line.image))
-            continue
-        subset[line.image] = Entry(line.image, line.sha256, labels_sha256=line.labels_sha256, masks=line.masks)
-        faults += sides.add(f"the source image {line.source_sha256[:16]}", line.split, line.image)
-    listed = {name for subset in subsets.values() for entry in subset.values() for name in entry.files(with_voc)}
-    found = (
-        name
-        for kind in (folder.name for folder in content_folders(root) if folder.name != "annotations")
-        for name in files_below(root, kind)
-        if name.count("/") > 1 or kind != "voc"
-    )
-    faults += [Problem("unlisted file", "is not in the manifest", name) for name in found if name not in listed]
-    del listed
-
-    has_boxes_first = _has_boxes_first(root)
+    built, sides = open_dataset(dataset), _Sides()
+    faults = list(_check_sums(built))
+    subsets, misplaced = _subsets(built, sides)
+    faults += [*misplaced, *_unlisted(built, subsets.values())]
     for (split, condition), subset in subsets.items():
-        name = f"annotations/{split}_{condition}.json"
-        try:
-            coco = msgspec.json.decode((root / name).read_bytes(), type=_Coco)
-        except (OSError, msgspec.DecodeError, UnicodeDecodeError) as error:
-            faults.append(Problem("annotations", f"cannot be read: {getattr(error, 'strerror', error)}", name))
-            continue
-        faults += _check_configs(root, [category.name for category in coco.categories], split, condition)
-        for image in sorted(subset.keys() ^ {picture.file_name for picture in coco.images}):
-            faults.append(Problem("annotations", f"is in only one of the manifest and {name}", image))
-        boxes: dict[int, list[_Annotation]] = {picture.id: [] for picture in coco.images}
-        for annotation in coco.annotations:
-            boxes.setdefault(annotation.image_id, []).append(annotation)
-        pictures = [picture for picture in coco.images if picture.file_name in subset]
-        check = partial(_check_image, root, with_voc, has_boxes_first, subset, boxes)
-        results = map_in_order(check, pictures, workers=workers, progress=f"{split} {condition}" if progress else None)
-        for picture, own in zip(pictures, results, strict=True):
-            faults += [
-                *own,
-                *(sides.add(f"the sequence {picture.group}", split, picture.file_name) if picture.group else ()),
-            ]
+        faults += _check_subset(built, split, condition, subset, sides, workers, progress)
     # What a build recorded of its scenes holds only for the images that it wrote.
     is_altered = any(
         f.file in (MANIFEST, SCENES_FILE) or f.file.startswith("images/") for f in faults if f.kind != "unlisted file"
     )
-    faults += _leaks(root, from_images=is_altered)
+    faults += _leaks(built, from_images=is_altered)
     images = sum(len(subset) for subset in subsets.values())
     return Verified(images, faults if images else [*faults, Problem("manifest", "lists no image", MANIFEST)])
 
 
-def _leaks(root: Path, from_images: bool) -> Iterator[Problem]:
-    records = scenes_of_build(root, from_images)
+def _subsets(built: BuiltDataset, sides: "_Sides") -> tuple[dict[tuple[str, str], _Subset], list[Problem]]:
+    """Sort the manifest's lines by split and condition, and list those that are in the wrong place."""
+    subsets: dict[tuple[str, str], _Subset] = {}
+    faults = []
+    for line in built.lines():
+        subset, parts = subsets.setdefault((line.split, line.condition), {}), line.image.split("/")
+        if parts[:-1] != ["images", line.split, line.condition] or ".." in parts or line.image in subset:
+            faults.append(Problem("manifest", f"is listed twice, or not in the folder of {line.split}", line.image))
+            continue
+        subset[line.image] = replace(line, parameters=[], contrast=None, depth=None, spots="")  # most of its memory
+        faults += sides.add(f"the source image {line.source_sha256[:16]}", line.split, line.image)
+    return subsets, faults
+
+
+def _unlisted(built: BuiltDataset, subsets: Iterable[_Subset]) -> Iterator[Problem]:
+    with_voc = built.has_voc
+    listed = {name for subset in subsets for line in subset.values() for name in line.files(with_voc)}
+    for kind in (folder.name for folder in built.folders if folder.name != "annotations"):
+        for name in files_below(built.root, kind):
+            if name not in listed and (name.count("/") > 1 or kind != "voc"):
+                yield Problem("unlisted file", "is not in the manifest", name)
+
+
+def _check_subset(
+    built: BuiltDataset,
+    split: str,
+    condition: str,
+    subset: _Subset,
+    sides: "_Sides",
+    workers: int | None,
+    progress: bool,
+) -> Iterator[Problem]:
+    root, name = built.root, f"annotations/{split}_{condition}.json"
+    try:
+        coco = built.annotations(split, condition)
+    except WeathersynError as error:
+        yield Problem("annotations", f"cannot be read: {error}", name)
+        return
+    yield from _check_configs(root, [category.name for category in coco.categories], split, condition)
+    for image in sorted(subset.keys() ^ {picture.file_name for picture in coco.images}):
+        yield Problem("annotations", f"is in only one of the manifest and {name}", image)
+    boxes: dict[int, list[WrittenAnnotation]] = {picture.id: [] for picture in coco.images}
+    for annotation in coco.annotations:
+        boxes.setdefault(annotation.image_id, []).append(annotation)
+    pictures = [picture for picture in coco.images if picture.file_name in subset]
+    check = partial(_check_image, root, built.has_voc, _has_boxes_first(root), subset, boxes)
+    results = map_in_order(check, pictures, workers=workers, progress=f"{split} {condition}" if progress else None)
+    for picture, own in zip(pictures, results, strict=True):
+        yield from own
+        if picture.group:
+            yield from sides.add(f"the sequence {picture.group}", split, picture.file_name)
+
+
+def _leaks(built: BuiltDataset, from_images: bool) -> Iterator[Problem]:
+    records = built.scenes(from_images)
     relations = relate(records)
     for image, other in relations.leaks([record.split for record in records]).items():
         one, kept = records[image], records[other]
@@ -167,15 +145,13 @@ class _Sides:
         return [Problem("leak", f"is in {split}, but shares {thing} with {first_image} in {first_split}", image)]
 
 
-def _check_sums(root: Path) -> Iterator[Problem]:
-    """A dataset of weathersyn 0.1.0 has no checksums, and no `key` in its manifest."""
-    first = next(manifest_lines(root / MANIFEST), None)
-    needed = [
-        RECIPE_FILE,
-        "data.yaml",
-        *([f"annotations/{first.split}.json", *[CHECKSUMS] * bool(first.key)] if first else []),
-    ]
-    for name, digest in (dict.fromkeys(needed, "") | read_checksums(root)).items():
+def _check_sums(built: BuiltDataset) -> Iterator[Problem]:
+    root, needed = built.root, [RECIPE_FILE, "data.yaml"]
+    if first := next(built.lines(), None):
+        needed.append(f"annotations/{first.split}.json")
+        if first.key:  # a dataset of weathersyn 0.1.0 has neither keys nor checksums
+            needed.append(CHECKSUMS)
+    for name, digest in (dict.fromkeys(needed, "") | built.checksums).items():
         if not (root / name).is_file():
             yield Problem("missing file", "is missing", name)
         elif digest and path_sha256(root / name) != digest:
@@ -204,30 +180,30 @@ def _check_image(
     with_voc: bool,
     has_boxes_first: bool,
     subset: _Subset,
-    boxes: dict[int, list[_Annotation]],
-    picture: _Picture,
+    boxes: dict[int, list[WrittenAnnotation]],
+    picture: ImageRecord,
 ) -> list[Problem]:
-    entry, faults = subset[picture.file_name], []
-    names = entry.files(with_voc)
+    line, faults = subset[picture.file_name], []
+    names = line.files(with_voc)
     try:
         data, *labels = ((root / name).read_bytes() for name in names)
     except OSError as error:
         return [Problem("missing file", str(error.strerror), os.path.relpath(error.filename, root))]
-    if sha256(data).hexdigest() != entry.sha256:
-        faults.append(Problem("changed file", "has another hash than the manifest gives", entry.image))
-    if entry.labels_sha256 not in ("", sha256(b"".join(labels)).hexdigest()):
+    if sha256(data).hexdigest() != line.sha256:
+        faults.append(Problem("changed file", "has another hash than the manifest gives", line.image))
+    if line.labels_sha256 not in ("", sha256(b"".join(labels)).hexdigest()):
         faults.append(Problem("changed file", "has another hash than the manifest gives", " or ".join(names[1:])))
     try:
-        if read_header(f"{root}/{entry.image}")[:2] != (picture.width, picture.height):
-            faults.append(Problem("labels", f"is not {picture.width}x{picture.height}, as its labels say", entry.image))
+        if read_header(f"{root}/{line.image}")[:2] != (picture.width, picture.height):
+            faults.append(Problem("labels", f"is not {picture.width}x{picture.height}, as its labels say", line.image))
     except ImageError as error:
-        return [*faults, Problem("unreadable image", str(error), entry.image)]
+        return [*faults, Problem("unreadable image", str(error), line.image)]
     if wrong := _check_rows(labels[0], has_boxes_first, picture, boxes[picture.id]):
         faults.append(Problem("labels", wrong, names[1]))
     return faults
 
 
-def _check_rows(text: bytes, has_boxes_first: bool, picture: _Picture, boxes: list[_Annotation]) -> str | None:
+def _check_rows(text: bytes, has_boxes_first: bool, picture: ImageRecord, boxes: list[WrittenAnnotation]) -> str | None:
     try:
         rows = [tuple(map(float, row.split())) for row in text.splitlines()]
     except ValueError:

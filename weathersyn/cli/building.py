@@ -55,9 +55,16 @@ def preview(
     overwrite: Overwrite = False,
 ) -> None:
     """Draw a contact sheet of a recipe's conditions, with the boxes."""
-    loaded = weathersyn.load_recipe(recipe, overrides or ())
     weathersyn.preview(
-        loaded, source, out=out, format=format, images=images, scenes=scenes, seed=seed, overwrite=overwrite
+        recipe,
+        source,
+        overrides=overrides or (),
+        out=out,
+        format=format,
+        images=images,
+        scenes=scenes,
+        seed=seed,
+        overwrite=overwrite,
     )
     print(f"Wrote {out}.")
 

@@ -92,15 +92,15 @@ def run(
     overwrite: Overwrite = False,
 ) -> None:
     """Build, train, evaluate and report, from one recipe."""
-    loaded = weathersyn.load_recipe(recipe, overrides or ())
     study = weathersyn.run(
-        loaded,
+        recipe,
         source,
         out=out,
         format=format,
         images=images,
         only=only or (),
         device=device,
+        overrides=overrides or (),
         overwrite=overwrite,
         progress=True,
     )

@@ -15,8 +15,9 @@ def fit(
     source: Annotated[Path, Option(help="The dataset in clear weather.")],
     out: Annotated[Path, Option(help="The recipe to write.")] = Path("fitted.yaml"),
     sheet: Annotated[Path | None, Option(help="The picture to write. Beside the recipe by default.")] = None,
-    weather: Annotated[
-        list[str] | None, Option(help="fog, dust, rain, snow, night or glare, if you know. May be repeated.")
+    weathers: Annotated[
+        list[str] | None,
+        Option("--weather", help="fog, dust, rain, snow, night or glare, if you know. May be repeated."),
     ] = None,
     seed: int = 0,
     format: Format = None,
@@ -29,7 +30,7 @@ def fit(
         source,
         out=out,
         sheet=sheet,
-        weathers=weather or (),
+        weathers=weathers or (),
         format=format,
         images=images,
         seed=seed,
@@ -48,7 +49,7 @@ def fit(
     if fitted.unreadable:
         print(f"{len(fitted.unreadable)} photos cannot be read, such as {min(fitted.unreadable)}.")
     print(f"Wrote {out}, and {sheet or out.with_suffix('.png')} to compare the two.")
-    if len(fitted.matches) > 1 and not weather:
+    if len(fitted.matches) > 1 and not weathers:
         print("If you know what weather the photos show, name it with --weather.")
 
 

@@ -91,7 +91,7 @@ def convert(
     if to not in _LAYOUTS:
         raise WeathersynError(unknown("output format", to, _LAYOUTS))
     if yolo_task and to != "yolo":
-        raise WeathersynError("--yolo-task applies only to --to yolo")
+        raise WeathersynError("`yolo_task` applies only to `to='yolo'`")
     out, layout = Path(out).expanduser(), _LAYOUTS[to]
     if isinstance(dataset, Dataset):  # the caller's stays as it is
         samples = [replace(sample, boxes=list(map(replace, sample.boxes))) for sample in dataset.samples]
@@ -101,7 +101,7 @@ def convert(
         data = read_dataset(dataset, format=format, images=images, frame_step=frame_step)
     for sample in data.samples:
         if not sample.width:
-            raise WeathersynError(f"the labels do not tell the size of {sample.name}; give the images with --images")
+            raise WeathersynError(f"the labels do not tell the size of {sample.name}; give the images with `images`")
     labels_only = labels_only or not all(sample.path for sample in data.samples)
     check_no_links_into(out, data.files())
     drop_repeats(data)
@@ -133,7 +133,7 @@ def _refuse_losses(out: Path, labels_only: bool) -> None:
     if images := [name for name in earlier if name.startswith(("images/", "JPEGImages/")) and (out / name).exists()]:
         raise WeathersynError(
             f"{out} holds {len(images):,} images of an earlier conversion, such as {min(images)}, and this one writes "
-            "only labels. Choose another folder; --overwrite deletes them"
+            "only labels. Choose another folder; `overwrite=True` deletes them"
         )
 
 

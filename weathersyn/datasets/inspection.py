@@ -113,7 +113,8 @@ def _shape_counts(data: Dataset) -> dict[str, int]:
 
 def _report_related(data: Dataset, decode: bool, workers: int | None, progress: bool) -> list[tuple[str, str, int]]:
     """Adds the duplicates and the leaks to the dataset's problems, and returns the recordings."""
-    fingerprints = survey(data, workers, progress) if decode else []
+    readable, fingerprints = survey(data, workers, progress) if decode else (data, [])
+    data.samples, data.problems = readable.samples, readable.problems
     samples = data.samples
     relations = relate([record_of(*pair) for pair in zip_longest(samples, fingerprints)])
     leaks = relations.leaks([sample.split for sample in samples])

@@ -1,6 +1,6 @@
-"""Reading a built dataset's manifest."""
+"""The files that describe a built dataset: its manifest, recipe and checksums."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -15,42 +15,55 @@ FORMAT_VERSION = 1
 """Of the recipe and the built dataset."""
 MANIFEST = "manifest.jsonl"
 RECIPE_FILE = "recipe.yaml"
+CHECKSUMS = "checksums.txt"
 MARK_LENGTH = 16
 
 
-class ManifestLine(msgspec.Struct, gc=False):
-    """Where an image came from. The last four are missing from a dataset of weathersyn 0.1.0."""
+class ManifestLine(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
+    """An image of a built dataset, and where it came from. A dataset of weathersyn 0.1.0 lacks some of the fields."""
 
     image: str
     source: str
-    sha256: str
-    source_sha256: str
-    split: str = ""
-    condition: str = "clear"
-    parameters: list[Any] = []
-    contrast: list[float] | None = None
-    """The share that each box has left. None in real weather, and in a dataset from before it was measured."""
+    """The source image's path below its source's root."""
     source_name: str | None = None
+    """The source's key in the recipe. None for the main source."""
     source_orientation: int = 1
-    key: str = ""
-    """A hash of everything that the image and its labels were made from."""
+    split: str
+    condition: str
+    real: bool
+    seed: str = ""
+    """As text, since many JSON readers round such large numbers."""
+    parameters: list[Any]
+    contrast: list[float] | None = None
+    """The fraction that each box has left. None in real weather, and in a dataset from before it was measured."""
+    depth: dict[str, Any] | None = None
+    masks: tuple[str, ...] = ()
+    sha256: str
     labels_sha256: str = ""
     bytes: int = 0
     """Of the image and its label files together."""
+    source_sha256: str
     spots: str = ""
     """A few of its pixel values in hexadecimal, to tell how close another build has come without the image."""
-    masks: tuple[str, ...] = ()
+    key: str = ""
+    """A hash of everything that the image and its labels were made from."""
 
     @property
     def sample_name(self) -> str:
-        """As a build names the source image among those of all its sources."""
-        return f"{self.source_name}:/{self.source}" if self.source_name else self.source
+        return joined_name(self.source_name, self.source)
+
+    def files(self, with_voc: bool) -> list[str]:
+        """List the image, and then its label files."""
+        place = self.image.removeprefix("images/").rpartition(".")[0]
+        return [self.image, f"labels/{place}.txt", *([f"voc/{place}.xml"] if with_voc else []), *self.masks]
 
 
-def files_of(image: str, with_voc: bool, masks: Iterable[str] = ()) -> list[str]:
-    """An image of a built dataset, and then its label files."""
-    place = image.removeprefix("images/").rpartition(".")[0]
-    return [image, f"labels/{place}.txt", *([f"voc/{place}.xml"] if with_voc else []), *masks]
+decode_line = msgspec.json.Decoder(ManifestLine).decode
+
+
+def joined_name(source_name: str | None, path: str) -> str:
+    """A source image's identity among those of all of a recipe's sources, from which its seeds derive."""
+    return f"{source_name}:/{path}" if source_name else path
 
 
 def stem_in_build(image: str) -> str:
@@ -58,18 +71,8 @@ def stem_in_build(image: str) -> str:
     return image.rpartition("/")[2].rpartition("__")[0]
 
 
-def content_folders(root: Path) -> list[Path]:
-    """Of a built dataset. Results may lie in its root, but not in these."""
-    return [*(root / name for name in ("images", "labels", "annotations", "voc")), *root.glob("masks*/")]
-
-
 def is_built(root: Path) -> bool:
     return (root / MANIFEST).is_file()
-
-
-def built_root(path: Path) -> Path:
-    """The built dataset that a file such as its data.yaml stands for, or else `path` itself."""
-    return path.parent if path.is_file() and is_built(path.parent) else path
 
 
 def check_readable(root: Path) -> None:
@@ -95,35 +98,17 @@ def marks(origin: ManifestLine) -> tuple[str, str]:
 
 def manifest_lines(path: Path) -> Iterator[ManifestLine]:
     """One at a time, since there may be a million."""
-    decode = msgspec.json.Decoder(ManifestLine).decode
     with open(path, "rb") as file:
         for number, text in enumerate(file, 1):
             try:
-                yield from [decode(text)] if text.strip() else []
+                if text.strip():
+                    yield decode_line(text)
             except (msgspec.DecodeError, UnicodeDecodeError) as error:
                 raise WeathersynError(f"{path}:{number}: {error}. Building into its folder again mends it") from None
 
 
-def read_manifest(root: Path) -> dict[str, ManifestLine]:
-    """By image."""
-    return {line.image: line for line in manifest_lines(root / MANIFEST)}
-
-
-CHECKSUMS = "checksums.txt"
-
-
 def write_checksums(root: Path) -> None:
+    """Hash the files that describe the dataset as a whole, in the format of `sha256sum`."""
     paths = (path for place in ("*.*", "annotations/*", "voc/*.txt") for path in root.glob(place))
     names = sorted(path.relative_to(root).as_posix() for path in paths)
     (root / CHECKSUMS).write_text("".join(f"{path_sha256(root / name)}  {name}\n" for name in names), "utf-8")
-
-
-def read_checksums(root: Path) -> dict[str, str]:
-    """By name. A dataset of weathersyn 0.1.0 has none."""
-    lines = (root / CHECKSUMS).read_text("utf-8", "replace").splitlines() if (root / CHECKSUMS).is_file() else []
-    return {line[66:]: line[:64] for line in lines}
-
-
-def has_sound_manifest(root: Path) -> bool:
-    """As far as can be told."""
-    return is_built(root) and read_checksums(root).get(MANIFEST) in (None, path_sha256(root / MANIFEST))

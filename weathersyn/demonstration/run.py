@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -18,6 +17,7 @@ from weathersyn.datasets.formats.coco import CocoWriter
 from weathersyn.datasets.images import encode
 from weathersyn.datasets.model import Box, Sample
 from weathersyn.demonstration.scenes import draw_scene
+from weathersyn.evaluation.results import Results
 from weathersyn.study import run
 
 CLASSES = ["pedestrian", "car"]
@@ -30,7 +30,7 @@ class Demo:
     sheet: Path
     built: Built | None
     """None if an earlier demo's dataset was used."""
-    results: dict[str, Any] | None
+    results: Results | None
 
 
 def demo(out: Location = "weathersyn-demo", *, train: bool | None = None, progress: bool = False) -> Demo:

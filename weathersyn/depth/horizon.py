@@ -28,7 +28,7 @@ def settle_horizon(depth: Depth, samples: Sequence[Sample]) -> tuple[Depth, list
         needs = "a train image" if train else f"a train split, or at least {LEAST_TESTED_IMAGES} images"
         raise WeathersynError(
             f"depth.horizon: auto needs {needs} with whole boxes of people or vehicles. "
-            "Give a share of the image's height instead, as in --set depth.horizon=0.45"
+            "Give a share of the image's height instead, as in `overrides=['depth.horizon=0.45']`"
         )
     if implied is None:
         return depth, []

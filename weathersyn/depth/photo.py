@@ -14,18 +14,18 @@ class MapFile(Struct, frozen=True, gc=False):
     """EXIF's code for how the map must be turned to lie on the upright image."""
 
 
-class Photo(Struct, gc=False):
+class Photo(Struct, frozen=True, gc=False):
     name: str
     """The path by which its map is found: for a built dataset's image, that of its source."""
     sha256: str
     """Of the file at `sample.path`."""
     sample: Sample
     map: MapFile | None = None
-    """Set by `DepthSource.prepare`. It is kept here so that a worker process is not sent every image's."""
+    """From `DepthSource.prepare`. It is kept here so that a worker process is not sent every image's."""
     source_orientation: int | None = None
     """EXIF's code of the file that the map was made for, where `sample` is an upright copy of that."""
 
     @classmethod
-    def of_source(cls, sample_name: str, sha256: str, sample: Sample, orientation: int) -> Self:
-        """By a build's name for the source image. One of a recipe's `sources` has its maps in a folder of its name."""
-        return cls(sample_name.replace(":/", "/", 1), sha256, sample, None, orientation)
+    def of_source(cls, source_name: str | None, path: str, sha256: str, sample: Sample, orientation: int) -> Self:
+        """By the image's path in its source. One of a recipe's `sources` has its maps in a folder of its name."""
+        return cls(f"{source_name}/{path}" if source_name else path, sha256, sample, None, orientation)

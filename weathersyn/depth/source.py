@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
+from msgspec.structs import replace
+
 from weathersyn._utils.parallel import Workers
 from weathersyn.datasets.model import Sample
 from weathersyn.depth.horizon import objects, settle_horizon
@@ -34,8 +36,8 @@ class DepthSource:
         labelled: Sequence[Sample] | None = None,
         workers: Workers = None,
         progress: bool = False,
-    ) -> Self:
-        """Settle the horizon, and give each photo its map: the user's, checked, or the model's.
+    ) -> tuple[Self, list[Photo]]:
+        """Settle the horizon, and return each photo with its map: the user's, checked, or the model's.
 
         `labelled` is what the horizon is fitted to, where that is more than the photos.
         """
@@ -46,9 +48,8 @@ class DepthSource:
             settings, notes = settle_horizon(settings, [p.sample for p in photos] if labelled is None else labelled)
         if model or settings.maps:
             files = model.maps(photos, progress) if model else find_maps(settings, photos, workers, progress)
-            for photo, file in zip(photos, files, strict=True):
-                photo.map = file
-        return cls(settings, is_relative, tuple(notes))
+            photos = [replace(photo, map=file) for photo, file in zip(photos, files, strict=True)]
+        return cls(settings, is_relative, tuple(notes)), list(photos)
 
     def view(self, photo: Photo, seed: int) -> View:
         """The depth of a prepared photo, at any size. `seed` places the decoys among a training image's objects."""

@@ -17,9 +17,9 @@ from ultralytics.nn.tasks import DetectionModel, RTDETRDetectionModel, torch_saf
 
 from weathersyn._utils.output import drafting
 from weathersyn._utils.yamlfile import read_yaml
+from weathersyn.datasets.built import BuiltDataset
 from weathersyn.datasets.duplicates.exposure import SEEN_KEYS, seen_in
-from weathersyn.datasets.duplicates.scene_records import scenes_of_build
-from weathersyn.datasets.manifest import MANIFEST, ManifestLine, built_root, is_built, read_manifest
+from weathersyn.datasets.manifest import MANIFEST, ManifestLine, is_built
 from weathersyn.detectors.network import SAFE_CLASSES, Network
 from weathersyn.detectors.transfer import restore
 from weathersyn.errors import WeathersynError
@@ -105,17 +105,20 @@ def seen_by(model: Any) -> dict[str, str]:
     if model.record:
         return {key: model.record[key] for key in SEEN_KEYS if key in model.record}
     config = Path(str(model.args.get("data")))
-    root, saved = built_root(config), Path(model.pt_path).stat().st_mtime
-    if not (config.is_file() and is_built(root)) or any(f.stat().st_mtime > saved for f in (config, root / MANIFEST)):
+    root, built = config.parent, BuiltDataset(config.parent)
+    if not (model.pt_path and config.is_file() and is_built(root)):
+        return {}
+    saved = Path(model.pt_path).stat().st_mtime
+    if any(f.stat().st_mtime > saved for f in (config, root / MANIFEST)):
         return {}
     # Ultralytics chooses the best epoch on the folders of `split`, which may well hold the test images.
-    folders, origins = read_yaml(config), read_manifest(root).values()
+    folders, origins = read_yaml(config), built.manifest.values()
     trained, validated = (
         _lying_in(root, folders.get(key), origins) for key in ("train", model.args.get("split", "val"))
     )
     if not (trained and validated):  # as from lists of files, or from other folders
         return {}
-    return {key: " ".join(names) for key, names in seen_in(trained, validated, scenes_of_build(root)).items()}
+    return {key: " ".join(names) for key, names in seen_in(trained, validated, built.scenes()).items()}
 
 
 def _lying_in(root: Path, folders: str | list[str] | None, origins: Iterable[ManifestLine]) -> list[ManifestLine]:

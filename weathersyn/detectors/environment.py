@@ -8,12 +8,13 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
 import joblib
 
-from weathersyn._utils.extras import require
+from weathersyn._utils.extras import environment, require
 
 # Ultralytics sets it to 1 on import.
 _USERS_THREADS = "" if "ultralytics" in sys.modules else os.environ.get("OMP_NUM_THREADS", "")
@@ -32,26 +33,33 @@ def prepare() -> None:
         return
     import torch  # noqa: F401 (first, since Ultralytics would otherwise have OpenMP start with one thread)
 
+    logging.disable(logging.INFO)  # it announces the new settings file
+    try:
+        with _offline():
+            import ultralytics  # noqa: F401
+    finally:
+        logging.disable(logging.NOTSET)
+
+
+@cache
+def _own_home() -> Path:
     home = Path(tempfile.mkdtemp(prefix="weathersyn-"))
     atexit.register(shutil.rmtree, home, ignore_errors=True)
-    os.environ.pop("ULTRALYTICS_API_KEY", None)
-    os.environ.update(
-        YOLO_CONFIG_DIR=str(home),
-        YOLO_OFFLINE="true",
-        YOLO_AUTOINSTALL="false",
-        ULTRALYTICS_SAFE_LOAD="true",
-        NO_ALBUMENTATIONS_UPDATE="1",
-    )
     (home / "Ultralytics").mkdir()
     if matplotlib := find_spec("matplotlib"):  # plots download their font even when offline, unless it is here
         font = Path(str(matplotlib.origin)).with_name("mpl-data") / "fonts/ttf/DejaVuSans.ttf"
         for name in ("Arial.ttf", "Arial.Unicode.ttf"):
             shutil.copy(font, home / "Ultralytics" / name)
-    logging.disable(logging.INFO)  # it announces the new settings file
-    try:
-        import ultralytics  # noqa: F401
-    finally:
-        logging.disable(logging.NOTSET)
+    return home
+
+
+@contextmanager
+def _offline() -> Iterator[None]:
+    """Set the switches for this process and those that it starts, and put the whole environment back afterwards."""
+    switches = {"YOLO_OFFLINE": "true", "YOLO_AUTOINSTALL": "false", "ULTRALYTICS_SAFE_LOAD": "true"}
+    with environment(**switches, YOLO_CONFIG_DIR=str(_own_home()), NO_ALBUMENTATIONS_UPDATE="1"):
+        os.environ.pop("ULTRALYTICS_API_KEY", None)
+        yield
 
 
 @contextmanager
@@ -63,9 +71,10 @@ def quiet_ultralytics() -> Iterator[None]:
 
     level, threads = LOGGER.level, torch.get_num_threads()
     LOGGER.setLevel(logging.WARNING)
-    try:
-        yield
-    finally:
-        LOGGER.setLevel(level)
-        torch.set_num_threads(threads)
-        unset_deterministic()
+    with _offline():
+        try:
+            yield
+        finally:
+            LOGGER.setLevel(level)
+            torch.set_num_threads(threads)
+            unset_deterministic()

@@ -4,13 +4,9 @@ import warnings
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from ultralytics.engine.exporter import Exporter
-
 from weathersyn._utils.extras import require
 from weathersyn.datasets.discovery.reading import Location
-from weathersyn.detectors.checkpoints import load_model, seen_by
-from weathersyn.detectors.environment import quiet_ultralytics
-from weathersyn.detectors.training.ultralytics.settings import check_imgsz
+from weathersyn.detectors.environment import prepare, quiet_ultralytics
 from weathersyn.errors import WeathersynError
 
 _PRODUCER = "weathersyn"
@@ -29,7 +25,12 @@ def export(
     `overwrite` lets `out` be a file that weathersyn did not write.
     """
     require("onnx", extra="train")
+    prepare()
     import onnx
+    from ultralytics.engine.exporter import Exporter
+
+    from weathersyn.detectors.checkpoints import load_model, seen_by
+    from weathersyn.detectors.selection import check_imgsz
 
     with quiet_ultralytics(), TemporaryDirectory() as folder:
         model = load_model(checkpoint)
@@ -37,7 +38,7 @@ def export(
         if target.suffix != ".onnx":
             raise WeathersynError(f"{target}: expected a name that ends in .onnx")
         if target.exists() and not (overwrite or _is_ours(target)):
-            raise WeathersynError(f"{target} is not weathersyn's export; choose another --out, or use --overwrite")
+            raise WeathersynError(f"{target} is not weathersyn's export; choose another `out`, or use `overwrite=True`")
         imgsz = model.args.get("imgsz", 640) if imgsz is None else imgsz
         check_imgsz(imgsz)
         model.pt_path = str(Path(folder, "model.pt"))  # the exporter writes beside this

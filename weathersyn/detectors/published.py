@@ -3,7 +3,6 @@
 import os
 import re
 import shutil
-import sys
 import zipfile
 from http.client import HTTPException
 from pathlib import Path
@@ -11,6 +10,7 @@ from tempfile import TemporaryDirectory
 from urllib.request import urlopen
 
 from weathersyn._utils.caching import cache_folder
+from weathersyn._utils.logs import note
 from weathersyn.detectors.environment import prepare
 from weathersyn.errors import WeathersynError
 
@@ -37,7 +37,7 @@ def found_or_published(path: Path) -> Path:
 
 def _download(address: str, target: Path) -> None:
     """Only a whole checkpoint gets the name, so that neither a kill nor a proxy's error page is kept."""
-    print(f"Downloading {address} to {target}.", file=sys.stderr, flush=True)
+    note(f"Downloading {address} to {target}.", show=True)
     with TemporaryDirectory(dir=target.parent) as folder:
         draft = Path(folder, target.name)
         try:

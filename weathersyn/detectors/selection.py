@@ -86,3 +86,8 @@ def _weights(weights: str | None, stock_name: str) -> Path | None:
     if weights is None:
         return None
     return checkpoint_path(found_or_published(Path(f"{stock_name}.pt" if weights == "coco" else weights).expanduser()))
+
+
+def check_imgsz(imgsz: object) -> None:
+    if not isinstance(imgsz, int) or imgsz < 64 or imgsz % 32:
+        raise WeathersynError(f"imgsz: expected a multiple of 32, from 64, got {imgsz}")

@@ -1,12 +1,18 @@
 """What every effect shares: checking the image, seeding, drawing parameters and recording them."""
 
 import secrets
+import sys
 from functools import cache
+from hashlib import sha256
+from inspect import Parameter, Signature, cleandoc
+from pathlib import Path
+from types import CodeType, FunctionType
 from typing import Annotated, Any, ClassVar, NoReturn, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import Field
+from pydantic.fields import FieldInfo
 
 from weathersyn._utils import notebook
 from weathersyn._utils.pixels import Pixels
@@ -15,7 +21,6 @@ from weathersyn._utils.settings import Settings
 from weathersyn.depth import Geometry, View
 from weathersyn.depth.view import view_for
 from weathersyn.effects.ranges import Between
-from weathersyn.effects.versions import code_hash
 from weathersyn.errors import WeathersynError
 
 Drawn = dict[str, Any]
@@ -77,7 +82,7 @@ class Step(Settings):
 
     def as_albumentations(self, p: float = 1.0) -> Any:
         """This step as a transform for `albumentations.Compose`, seeded by it and applied with probability `p`."""
-        from weathersyn.effects.external.as_albumentations import WeatherTransform
+        from weathersyn.effects.as_albumentations import WeatherTransform
 
         return WeatherTransform(self, p=p)
 
@@ -102,6 +107,15 @@ class Effect(Step):
     uses_depth: ClassVar[bool] = False
     """Whether `apply` takes the image's `View` as its second argument."""
 
+    sweep_range: ClassVar[tuple[str, float, float] | None] = None
+    """The parameter that grades it, and the values from mild to severe that a sweep takes by default."""
+
+    fit_ranges: ClassVar[dict[str, tuple[float, float]]] = {}
+    """The parameters that `fit` seeks, and between which values."""
+
+    summary: ClassVar[str] = ""
+    """The class's docstring, before the list of its parameters is added to that."""
+
     code_hash: ClassVar[str] = ""
     """Set for a user's effect, so that an edit counts as a new version."""
 
@@ -109,7 +123,13 @@ class Effect(Step):
     def __pydantic_init_subclass__(cls, **options: Any) -> None:
         super().__pydantic_init_subclass__(**options)
         if not cls.__module__.startswith("weathersyn."):
-            cls.code_hash += code_hash(cls)
+            cls.code_hash += _code_hash(cls)
+        fields, cls.summary = cls.model_fields.items(), cleandoc(cls.__doc__ or "")
+        parameters = [Parameter(name, Parameter.KEYWORD_ONLY, default=_default(field)) for name, field in fields]
+        listed = (f"    {one}\n        {cls.model_fields[one.name].description or ''}" for one in parameters)
+        cls.__doc__ = "\n".join([cls.summary, "", "Parameters:", *listed])
+        cls.model_config["json_schema_extra"] = {"description": cls.summary}
+        cls.__signature__ = Signature(parameters)  # which pydantic would set only when the class is first used
 
     def versions(self) -> dict[str, str]:
         """What this effect's pixels depend on, besides its parameters and the libraries that every build uses."""
@@ -149,12 +169,29 @@ class Effect(Step):
     def _repr_html_(self) -> str:
         fields = type(self).model_fields.items()
         rows = ([name, getattr(self, name), field.description or ""] for name, field in fields)
-        return notebook.paragraphs(f"{self.name}: {type(self).__doc__}") + notebook.table(
+        return notebook.paragraphs(f"{self.name}: {self.summary}") + notebook.table(
             ["Parameter", "Value", "Meaning"], rows
         )
+
+
+def _default(field: FieldInfo) -> object:
+    return Parameter.empty if field.is_required() else field.get_default(call_default_factory=True)
 
 
 @cache
 def _ranges(effect: type[Effect]) -> dict[str, Between]:
     fields = effect.model_fields.items()
     return {name: mark for name, field in fields for mark in field.metadata if isinstance(mark, Between)}
+
+
+def _code_hash(kind: type) -> str:
+    """Of the class's file, or where it has none, as in a notebook, of its own functions."""
+    file = getattr(sys.modules.get(kind.__module__), "__file__", None)
+    if file and Path(file).is_file():
+        return sha256(Path(file).read_bytes()).hexdigest()[:12]
+
+    def content(code: object) -> object:
+        return (code.co_code, code.co_names, list(map(content, code.co_consts))) if isinstance(code, CodeType) else code
+
+    functions = [one.__code__ for one in vars(kind).values() if isinstance(one, FunctionType)]
+    return sha256(repr(list(map(content, functions))).encode()).hexdigest()[:12]

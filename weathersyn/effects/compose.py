@@ -4,7 +4,15 @@ from collections.abc import Sequence
 from typing import Annotated, Any, Self
 
 import numpy as np
-from pydantic import Field, InstanceOf, PositiveFloat, model_validator
+from pydantic import (
+    Field,
+    InstanceOf,
+    PositiveFloat,
+    SerializationInfo,
+    SerializerFunctionWrapHandler,
+    model_serializer,
+    model_validator,
+)
 
 from weathersyn._utils.pixels import Pixels
 from weathersyn._utils.seeds import derive_seed
@@ -14,6 +22,14 @@ from weathersyn.effects.base import Drawn, Effect, Step
 
 class _Group(Step):
     steps: tuple[InstanceOf[Step], ...]
+
+    @model_serializer(mode="wrap")
+    def _with_named_steps(self, dump: SerializerFunctionWrapHandler, info: SerializationInfo) -> dict[str, Any]:
+        """As a recipe writes them. Dumped as the declared `Step`, each would keep nothing but its probability."""
+        settings = dict(dump(self))
+        if settings.pop("steps", None) is not None:
+            settings["steps"] = [{step.name: step.model_dump(mode=info.mode)} for step in self.steps]
+        return settings
 
     def effects(self) -> list[Effect]:
         return [effect for step in self.steps for effect in step.effects()]

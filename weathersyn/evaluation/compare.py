@@ -1,4 +1,4 @@
-"""Scoring every contestant in every condition, and comparing them: the content of results.json."""
+"""Scoring every model in every condition, and comparing them: the content of results.json."""
 
 from collections.abc import Collection
 from dataclasses import replace
@@ -10,8 +10,10 @@ import numpy as np
 
 from weathersyn._utils.parallel import map_in_order
 from weathersyn._utils.seeds import derive_seed
+from weathersyn.datasets.formats.coco import ImageRecord
 from weathersyn.errors import listing
 from weathersyn.evaluation.evaluator import Evaluator, ModelResult, notes_on_bias
+from weathersyn.evaluation.results import FORMAT_VERSION, Results
 from weathersyn.reports.tables import Json
 from weathersyn.scoring.benchmarks import BenchmarkScores, own_benchmark, pedestrian_classes, score_benchmarks
 from weathersyn.scoring.bootstrap import Weights, resample, summarise, summarise_differences
@@ -19,7 +21,6 @@ from weathersyn.scoring.condition import Scored, Scores, score_condition
 from weathersyn.scoring.contrast import BANDS, count_by_band
 from weathersyn.scoring.tables import Detections, Flags, Floats, GroundTruth, Ints
 
-FORMAT_VERSION = 1
 LEAST_SEQUENCES = 10
 _FEW_SCENES = 30
 _LOST_SHOWN = 3
@@ -27,107 +28,119 @@ Table = TypeVar("Table", Detections, GroundTruth)
 
 
 def compile_results(
-    evaluator: Evaluator, model_results: list[ModelResult], resamples: int, seed: int, benchmarks: Collection[str] = ()
-) -> Json:
-    test, clear = evaluator.test, evaluator.test.clear
-    truths = {name: within(evaluator.truth, condition.images) for name, condition in test.conditions.items()}
-    notes = [f"{name} has no boxes, and is left out." for name, truth in truths.items() if truth.ignore.all()]
-    truths = {name: truth for name, truth in truths.items() if not truth.ignore.all()}
-    clear = clear if clear in truths else None
-    weights, units = resample_scenes(evaluator, list(truths), resamples, seed)
+    evaluator: Evaluator, results: list[ModelResult], resamples: int, seed: int, benchmarks: Collection[str] = ()
+) -> Results:
+    table, names = _ScoreTable(evaluator, results, resamples, seed, benchmarks), evaluator.classes.names
+    models = {one.name: table.describe(one) for one in results}
+    notes = notes_on_data(evaluator, table.truths, table.units)
+    notes += [
+        f"{name} has no boxes, and is left out." for name in evaluator.test.conditions if name not in table.truths
+    ]
+    notes += _notes_on_benchmarks(benchmarks, {own_benchmark(table.images(name)) for name in table.truths})
+    for one in results:
+        notes += _notes_on_model(evaluator, one, table.truths)
+        if len(one.detections) and all(own["map50"] < 0.01 for own in models[one.name]["conditions"].values()):
+            notes.append(f"Almost no detection of {one.name} hits a box. Check its coordinates and its class ids.")
+    return Results(
+        format_version=FORMAT_VERSION,
+        dataset=str(evaluator.test.built.root),
+        classes=names,
+        miss_rate_classes=pedestrian_classes(names),
+        averaged_classes=[names[label] for label in sorted(table.shared_classes)],
+        clear=table.clear,
+        conditions={name: _facts(evaluator, name, truth) for name, truth in table.truths.items()},
+        resamples=resamples,
+        seed=seed,
+        models=models,
+        comparisons=[table.compare(first, second) for first, second in combinations(models, 2)],
+        notes=notes,
+    )
 
-    pictures = {name: [test.pictures[row] for row in test.conditions[name].images] for name in truths}
-    shared = _shared_classes(truths)
-    notes += _notes_on_benchmarks(benchmarks, {own_benchmark(own) for own in pictures.values()})
 
-    def score(job: tuple[ModelResult, str]) -> tuple[Scored, BenchmarkScores]:
-        result, name = job
-        found, truth = within(result.detections, test.conditions[name].images), truths[name]
+class _ScoreTable:
+    """Every model's scores in every condition that has boxes, for each bootstrap sample."""
+
+    def __init__(
+        self, evaluator: Evaluator, results: list[ModelResult], resamples: int, seed: int, benchmarks: Collection[str]
+    ) -> None:
+        self._evaluator, self._test, self._benchmarks = evaluator, evaluator.test, benchmarks
+        conditions = evaluator.test.conditions
+        truths = {name: within(evaluator.truth, condition.images) for name, condition in conditions.items()}
+        self.truths = {name: truth for name, truth in truths.items() if not truth.ignore.all()}
+        self.clear = evaluator.test.clear if evaluator.test.clear in self.truths else None
+        self.shared_classes = _shared_classes(self.truths)
+        self._weights, self.units = resample_scenes(evaluator, list(self.truths), resamples, seed)
+        self._synthetic = [name for name in self.truths if not conditions[name].real and name != self.clear]
+        pools = {"synthetic": self._synthetic, "real": [name for name in self.truths if conditions[name].real]}
+        self._pools = {pool: names for pool, names in pools.items() if names}
+        self._scored: dict[tuple[str, str], Scored] = {}
+        self._by_benchmark: dict[tuple[str, str], BenchmarkScores] = {}
+        jobs = [(one, name) for one in results for name in self.truths]
+        for (one, name), scores in zip(jobs, map_in_order(lambda job: self._score(*job), jobs), strict=True):
+            self._scored[one.name, name], self._by_benchmark[one.name, name] = scores
+
+    def images(self, condition: str) -> list[ImageRecord]:
+        return [self._test.pictures[row] for row in self._test.conditions[condition].images]
+
+    def _score(self, one: ModelResult, name: str) -> tuple[Scored, BenchmarkScores]:
+        rows, classes, weights = self._test.conditions[name].images, self._evaluator.classes, self._weights[name]
+        found, labels, shared = within(one.detections, rows), within(self._test.truth, rows), self.shared_classes
         return (
-            score_condition(found, truth, evaluator.classes.names, weights[name], result.confidence, shared or None),
-            score_benchmarks(
-                found,
-                within(test.truth, test.conditions[name].images),
-                pictures[name],
-                evaluator.classes,
-                weights[name],
-                benchmarks,
-                shared,
-            ),
+            score_condition(found, self.truths[name], classes.names, weights, one.confidence, shared or None),
+            score_benchmarks(found, labels, self.images(name), classes, weights, self._benchmarks, shared),
         )
 
-    jobs = [(result, name) for result in model_results for name in truths]
-    scored, by_benchmark = {}, {}
-    for (result, name), scores in zip(jobs, map_in_order(score, jobs), strict=True):
-        scored[result.name, name], by_benchmark[result.name, name] = scores
-    pools = {
-        "synthetic": [name for name in truths if not test.conditions[name].real and name != clear],
-        "real": [name for name in truths if test.conditions[name].real],
-    }
-
-    def mean(model: str, names: list[str]) -> Scores:
-        return {key: np.mean([scored[model, name].overall[key] for name in names], axis=0) for key in ("map50", "map")}
-
-    models = {}
-    for one in model_results:
-        conditions = {}
-        for name in truths:
-            own, condition = scored[one.name, name], test.conditions[name]
-            conditions[name] = _describe(own, by_benchmark[one.name, name]) | {"real": condition.real}
-            conditions[name]["trained_on"] = (
-                None if one.seen_effects is None else bool(one.seen_effects & condition.effects)
-            )
-            if clear and name in pools["synthetic"]:  # real photos show other scenes, so their gap is no drop
-                conditions[name]["drop"] = _difference(scored[one.name, clear].overall, own.overall)
-                conditions[name]["lost"] = _lost(
-                    evaluator, clear, name, truths[name], scored[one.name, clear].found & ~own.found
-                )
-        means = {pool: summarise(mean(one.name, names)) for pool, names in pools.items() if names}
-        if pools["synthetic"] and one.seen_effects is not None:
-            means["synthetic"]["trained_on"] = any(conditions[name]["trained_on"] for name in pools["synthetic"])
-        if clear and pools["synthetic"]:
-            weathered, base = mean(one.name, pools["synthetic"]), scored[one.name, clear].overall
-            means["relative"] = summarise({k: v / np.where(base[k] > 0, base[k], np.nan) for k, v in weathered.items()})
-            means["drop"] = summarise_differences({key: base[key] - value for key, value in weathered.items()})
-        found = {name: scored[one.name, name].found for name in pools["synthetic"]}
-        bands, pooled = by_contrast(truths, found, scored[one.name, clear].found if clear else None, weights)
+    def describe(self, one: ModelResult) -> Json:
+        """A model's part of results.json."""
+        conditions = {name: self._in_condition(one, name) for name in self.truths}
+        means = self._means(one.name)
+        if self._synthetic and one.seen_effects is not None:
+            means["synthetic"]["trained_on"] = any(conditions[name]["trained_on"] for name in self._synthetic)
+        found = {name: self._scored[one.name, name].found for name in self._synthetic}
+        in_clear = self._scored[one.name, self.clear].found if self.clear else None
+        bands, pooled = by_contrast(self.truths, found, in_clear, self._weights)
         for name, own_bands in bands.items():
             conditions[name]["visibility"] = own_bands
         if pooled:
             means["synthetic"]["visibility"] = pooled
         threshold = {"threshold": one.confidence, "threshold_from": "default" if one.threshold is None else "val"}
-        models[one.name] = {"conditions": conditions, "means": means, **threshold, **one.facts}
-        notes += _notes_on_model(evaluator, one, truths)
-        if len(one.detections) and all(own["map50"] < 0.01 for own in conditions.values()):
-            notes.append(f"Almost no detection of {one.name} hits a box. Check its coordinates and its class ids.")
+        return {"conditions": conditions, "means": means, **threshold, **one.facts}
 
-    comparisons = [
-        {
-            "first": a,
-            "second": b,
-            "conditions": {name: _difference(scored[a, name].overall, scored[b, name].overall) for name in truths},
-            "means": {pool: _difference(mean(a, names), mean(b, names)) for pool, names in pools.items() if names},
+    def _in_condition(self, one: ModelResult, name: str) -> Json:
+        own, condition = self._scored[one.name, name], self._test.conditions[name]
+        described = _describe(own, self._by_benchmark[one.name, name]) | {"real": condition.real}
+        described["trained_on"] = None if one.seen_effects is None else bool(one.seen_effects & condition.effects)
+        if self.clear and name in self._synthetic:  # real photos show other scenes, so their gap is no drop
+            clear = self._scored[one.name, self.clear]
+            described["drop"] = _difference(clear.overall, own.overall)
+            described["lost"] = _lost(self._evaluator, self.clear, name, self.truths[name], clear.found & ~own.found)
+        return described
+
+    def _mean(self, model: str, names: list[str]) -> Scores:
+        overall = [self._scored[model, name].overall for name in names]
+        return {key: np.mean([scores[key] for scores in overall], axis=0) for key in ("map50", "map")}
+
+    def _means(self, model: str) -> Json:
+        means = {pool: summarise(self._mean(model, names)) for pool, names in self._pools.items()}
+        if self.clear and self._synthetic:
+            weathered, base = self._mean(model, self._synthetic), self._scored[model, self.clear].overall
+            means["relative"] = summarise({k: v / np.where(base[k] > 0, base[k], np.nan) for k, v in weathered.items()})
+            means["drop"] = summarise_differences({key: base[key] - value for key, value in weathered.items()})
+        return means
+
+    def compare(self, first: str, second: str) -> Json:
+        """The paired differences between two models."""
+        scored, pools = self._scored, self._pools.items()
+        return {
+            "first": first,
+            "second": second,
+            "conditions": {n: _difference(scored[first, n].overall, scored[second, n].overall) for n in self.truths},
+            "means": {pool: _difference(self._mean(first, names), self._mean(second, names)) for pool, names in pools},
         }
-        for a, b in combinations(models, 2)
-    ]
-    return {
-        "format_version": FORMAT_VERSION,
-        "dataset": str(test.root),
-        "classes": evaluator.classes.names,
-        "miss_rate_classes": pedestrian_classes(evaluator.classes.names),
-        "averaged_classes": [evaluator.classes.names[label] for label in sorted(shared)],
-        "clear": clear,
-        "conditions": {name: _facts(evaluator, name, truth) for name, truth in truths.items()},
-        "resamples": resamples,
-        "seed": seed,
-        "models": models,
-        "comparisons": comparisons,
-        "notes": [*notes_on_data(evaluator, truths, units), *notes],
-    }
 
 
 def within(table: Table, images: Ints) -> Table:
-    """The rows of these images, which are numbered afresh."""
+    """The rows of these images, which are numbered again."""
     own = table[np.isin(table.image, images)]
     return replace(own, image=np.searchsorted(images, own.image))
 

@@ -2,18 +2,15 @@
 
 import json
 from collections.abc import Sequence
-from contextlib import ExitStack
 from pathlib import Path
 
-from weathersyn._utils.output import check_apart, check_output, replacing
-from weathersyn.datasets.discovery.reading import Location, check_outside_images
-from weathersyn.datasets.manifest import built_root, content_folders
+from weathersyn._utils.output import replacing
+from weathersyn.datasets.discovery.reading import Location
 from weathersyn.detectors.inference.base import Inference
-from weathersyn.detectors.inference.cache import open_cache
-from weathersyn.detectors.inference.models import Model, Named, named, resolve
+from weathersyn.detectors.inference.models import Model, Named, named
 from weathersyn.errors import WeathersynError
 from weathersyn.evaluation.compare import compile_results
-from weathersyn.evaluation.evaluator import Evaluator
+from weathersyn.evaluation.evaluator import Evaluator, open_test_split
 from weathersyn.evaluation.explanation.explain import Request, explain_test_set
 from weathersyn.evaluation.explanation.result import Explanation
 from weathersyn.evaluation.explanation.scenes import read_test_set
@@ -22,8 +19,7 @@ from weathersyn.reports.files import write_reports
 from weathersyn.reports.tables import Json
 from weathersyn.scoring.benchmarks import check_benchmarks
 from weathersyn.scoring.bootstrap import RESAMPLES
-from weathersyn.scoring.classes import ClassMap, ScoredClasses
-from weathersyn.scoring.ground_truth import LabelledSplit, load_split
+from weathersyn.scoring.classes import ClassMap
 
 _SHEET = "explanation.jpg"
 
@@ -47,8 +43,9 @@ def evaluate(
     seed: int = 0,
     progress: bool = False,
 ) -> Results:
-    """Score detectors on each test condition of a built dataset, and return the content of results.json.
+    """Score detectors on each test condition of a built dataset, with intervals.
 
+    A model is a run, a checkpoint, a name, a loaded model, a `YOLO` object or a function.
     `models` and `predictions` (COCO results files, or folders of `save_txt` files) are each one, a list, or a mapping
     from names. With `out`, the reports are written there. `class_map` goes from a model's class to the dataset's class
     or classes. `benchmarks` are those whose rules to apply besides the dataset's own: caltech, citypersons, ecp or voc.
@@ -59,32 +56,16 @@ def evaluate(
     if resamples < 1:
         raise WeathersynError(f"resamples: expected 1 or more, got {resamples}")
     benchmarks = [benchmarks] if isinstance(benchmarks, str) else benchmarks
-    given = named([(models, False), (predictions, True)])
-    if not given:
-        raise WeathersynError("nothing to score: give --model or --predictions")
+    models, files = named(models, predictions)
     test = open_test_split(dataset, out, kind="results")
-    evaluator = Evaluator(
-        test, load_split(test.root, "val"), ScoredClasses(test.classes, class_map, classes), allow_leaks
-    )
-    check_benchmarks(benchmarks, evaluator.classes.names)
-
-    inference = Inference(imgsz, device, full_precision, tuple(test.classes))
-    with ExitStack() as caches:
-        # Whatever can be refused is refused before the first model spends minutes on the images.
-        ready = {
-            name: evaluator.from_file(name, Path(what).expanduser())
-            for name, (what, is_file) in given.items()
-            if is_file
-        }
-        resolved = [resolve(name, what, inference) for name, (what, is_file) in given.items() if not is_file]
-        predictors = [
-            evaluator.admit(m, caches.enter_context(open_cache(m.identity if cache else None)), progress)
-            for m in resolved
-        ]
-        explanation = explain_models(test.root, resolved, class_map, classes, seed, progress) if explain else None
-        for model in resolved:
-            ready[model.name] = evaluator.from_model(model, predictors.pop(0))
-    results = compile_results(evaluator, [ready[name] for name in given], resamples, seed, benchmarks)
+    with Evaluator(test, class_map, classes, allow_leaks) as evaluator:
+        check_benchmarks(benchmarks, evaluator.classes.names)
+        from_files = [evaluator.from_file(name, path) for name, path in files.items()]  # first, as they may be refused
+        predictors = evaluator.admit(models, Inference(imgsz, device, full_precision), cache, progress)
+        admitted = [predictor.model for predictor in predictors]
+        explanation = explain_models(test.built.root, admitted, class_map, classes, seed, progress) if explain else None
+        from_models = [evaluator.from_model(predictors.pop(0)) for _ in admitted]  # which frees each model in turn
+    results = compile_results(evaluator, from_models + from_files, resamples, seed, benchmarks)
     if explanation:
         add_heat(results, explanation.summary, _SHEET if out else None)
     if out:
@@ -93,22 +74,7 @@ def evaluate(
                 explanation.sheet.save(folder / _SHEET, quality=85, subsampling=0)  # or thin boxes lose their colour
             (folder / "results.json").write_text(json.dumps(results, ensure_ascii=False, allow_nan=False), "utf-8")
             write_reports(results, folder)
-    return Results(results)
-
-
-def open_test_split(dataset: Location, out: Path | None, *, kind: str) -> LabelledSplit:
-    """Also refuses an `out` that a result of this `kind` could not be written to."""
-    root = built_root(Path(dataset).expanduser())
-    if not root.is_dir():
-        raise WeathersynError(f"{root}: no such folder")
-    if out:
-        check_output(out, kind=kind)
-        check_apart(out, content_folders(root))
-        check_outside_images(out)
-    test = load_split(root, "test")
-    if test is None:
-        raise WeathersynError(f"{root} has no test split")
-    return test
+    return results
 
 
 def explain_models(
@@ -117,7 +83,7 @@ def explain_models(
     """Of those that have layers."""
     if not (readable := [model for model in models if model.has_layers]):
         raise WeathersynError(
-            "--explain needs a model whose layers can be read, such as a run's folder. For a function or an ONNX "
+            "`explain=True` needs a model whose layers can be read, such as a run's folder. For a function or an ONNX "
             "file, use `weathersyn explain --method lime`"
         )
     return explain_test_set(read_test_set(root, (), class_map, classes), readable, Request(seed=seed), progress)

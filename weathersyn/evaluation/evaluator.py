@@ -1,25 +1,30 @@
-"""From a model or a results file to detections in the classes that are scored."""
+"""The evaluator, which admits, loads and caches models, and gives their detections in the classes that are scored."""
 
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import cv2
 import numpy as np
 
+from weathersyn._utils.output import check_apart, check_output
 from weathersyn._utils.seeds import derive_seed
+from weathersyn.datasets.built import open_dataset
+from weathersyn.datasets.discovery.reading import Location, check_outside_images
 from weathersyn.datasets.duplicates.exposure import seen_test_scenes
-from weathersyn.datasets.duplicates.scene_records import SceneRecord, scenes_of_build
-from weathersyn.detectors.inference.base import NMS_IOU
-from weathersyn.detectors.inference.cache import Cache
-from weathersyn.detectors.inference.models import Model
+from weathersyn.datasets.duplicates.scene_records import SceneRecord
+from weathersyn.detectors.inference.base import NMS_IOU, Inference
+from weathersyn.detectors.inference.cache import open_cache
+from weathersyn.detectors.inference.models import resolve_all
 from weathersyn.detectors.inference.predict import BuiltImages, Predictor
 from weathersyn.errors import WeathersynError, listing
-from weathersyn.scoring.classes import ScoredClasses
+from weathersyn.scoring.classes import ClassMap, ScoredClasses
 from weathersyn.scoring.condition import DEFAULT_THRESHOLD, best_threshold
 from weathersyn.scoring.coordinates import check_boxes, check_coordinates
-from weathersyn.scoring.ground_truth import LabelledSplit
+from weathersyn.scoring.ground_truth import LabelledSplit, load_split
 from weathersyn.scoring.matching import ranked
 from weathersyn.scoring.results_file import EXPECTED_BOXES, read_results
 from weathersyn.scoring.tables import Detections, GroundTruth, Ints
@@ -48,25 +53,31 @@ class ModelResult:
 
 
 class Evaluator:
-    """A built dataset's test split, and enough of val to choose a threshold on."""
+    """A built dataset's test split, and enough of val to choose a threshold on. Leaving it closes its caches."""
 
-    def __init__(
-        self, test: LabelledSplit, val: LabelledSplit | None, classes: ScoredClasses, allow_leaks: bool = False
-    ) -> None:
-        self.test, self.val, self.classes, self._allow_leaks = test, val, classes, allow_leaks
+    def __init__(self, test: LabelledSplit, class_map: ClassMap, classes: Sequence[str], allow_leaks: bool) -> None:
+        val = load_split(test.built, "val")
+        self.test, self.val, self.classes = test, val, ScoredClasses(test.classes, class_map, classes)
+        self._allow_leaks, self._caches = allow_leaks, ExitStack()
         self._leaked: dict[str, int] = {}
         self.truth = self._scored(test)
         self._needed = np.unique(self.truth.label[~self.truth.ignore]).tolist()
         if not self._needed:
             raise WeathersynError(
-                f"{test.root}: the test split has no boxes of {', '.join(classes.names) or 'any class'}"
+                f"{test.built.root}: the test split has no boxes of {', '.join(self.classes.names) or 'any class'}"
             )
         self._sizes = np.array([(picture.width, picture.height) for picture in test.pictures], float)
-        self._test_images = BuiltImages(test.root, test.pictures)
+        self._test_images = BuiltImages(test.built.root, test.pictures)
         pictures = val.pictures if val else []
         drawn = sorted(range(len(pictures)), key=lambda row: derive_seed("val", pictures[row].file_name))
         self._val_rows = np.array(sorted(drawn[:MAX_VAL_IMAGES]), np.int64)
-        self._val_images = BuiltImages(test.root, [pictures[row] for row in self._val_rows])
+        self._val_images = BuiltImages(test.built.root, [pictures[row] for row in self._val_rows])
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: Any) -> None:
+        self._caches.__exit__(*error)
 
     @property
     def val_images(self) -> int:
@@ -74,7 +85,7 @@ class Evaluator:
 
     @cached_property
     def _records(self) -> list[SceneRecord]:
-        return scenes_of_build(self.test.root)
+        return self.test.built.scenes()
 
     def altered_images(self) -> list[str]:
         """Among those that a model has read."""
@@ -85,9 +96,17 @@ class Evaluator:
         labels = self.classes.of_dataset(split.classes)[split.truth.label]
         return replace(split.truth, label=labels)[labels >= 0]
 
-    def admit(self, model: Model, cache: Cache, progress: bool) -> Predictor:
-        """Refuse a model before anything is predicted, if it cannot be scored honestly."""
-        predictor = Predictor(model, cache, progress)
+    def admit(self, models: Mapping[str, Any], inference: Inference, cache: bool, progress: bool) -> list[Predictor]:
+        """Refuse any model that cannot be scored honestly, before the first one spends minutes on the images."""
+        predictors = []
+        for model in resolve_all(models, inference, self.test.classes):
+            stored = self._caches.enter_context(open_cache(model.identity if cache else None))
+            predictors.append(Predictor(model, stored, progress))
+            self._check_honest(predictors[-1])
+        return predictors
+
+    def _check_honest(self, predictor: Predictor) -> None:
+        model = predictor.model
         about = predictor.about(self._test_images)
         scenes = self.test.sources
         seen = {*about["sources"].split(), *seen_test_scenes(self._records, about)} if "sources" in about else ()
@@ -97,21 +116,21 @@ class Evaluator:
             raise WeathersynError(
                 f"{model.name} was trained or validated on {len(leaked)} of the {len({*scenes.values()})} test scenes, "
                 f"or on copies or neighbouring frames of them, such as {min(leaked)}. Score it on a build with the "
-                "splits that it was trained on; --allow-leaks scores it here all the same"
+                "splits that it was trained on; `allow_leaks=True` scores it here all the same"
             )
         if about["knows_classes"]:
             self.classes.require(model.name, about["classes"], self._needed)
-        return predictor
 
-    def detect(self, model: Model, predictor: Predictor, images: BuiltImages) -> Detections:
-        """In the classes that are scored."""
+    def detect(self, predictor: Predictor, images: BuiltImages) -> Detections:
+        """Predict, and give the detections in the classes that are scored."""
+        model = predictor.model
         detections, names = predictor.detect(images)
         self._check_named(model.name, names)
         check_boxes(detections, f"{model.name}: expected x0, y0, x1, y1 in pixels")
         return self._relabelled(detections, names)
 
-    def from_model(self, model: Model, predictor: Predictor) -> ModelResult:
-        detections = self.detect(model, predictor, self._test_images)
+    def from_model(self, predictor: Predictor) -> ModelResult:
+        model, detections = predictor.model, self.detect(predictor, self._test_images)
         if model.is_function:
             expected = f"{model.name}: expected x0, y0, x1, y1 in the pixels of the image that it is given"
             self._check_coordinates(detections, expected)
@@ -134,7 +153,7 @@ class Evaluator:
                 known = listing([f"{id} {label}" for id, label in given_names.items()])
                 raise WeathersynError(
                     f"{path}: category id {unnamed[0]} is not among {known}. If it counts otherwise, map every id "
-                    f"that is to be scored, as in --class-map 0={self.test.classes[0]}"
+                    f"that is to be scored, as in `class_map='0={self.test.classes[0]}'`"
                 )
             names = [given_names[id] for id in ids]
             self.classes.require(name, list(given_names.values()), self._needed)
@@ -142,7 +161,7 @@ class Evaluator:
             raise WeathersynError(
                 f"{path}: category id {strange[0]} is not among the dataset's "
                 f"({', '.join(f'{id} {label}' for id, label in own.items())}). If the file counts otherwise, map every "
-                f"id that is to be scored, as in --class-map 0={self.test.classes[0]}"
+                f"id that is to be scored, as in `class_map='0={self.test.classes[0]}'`"
             )
         else:
             names = [own[id] for id in ids]
@@ -177,6 +196,19 @@ class Evaluator:
         labels = targets[detections.label]
         merged = np.flatnonzero(np.bincount(targets[targets >= 0]) > 1)
         return _suppress_doubles(replace(detections, label=labels)[labels >= 0], merged)
+
+
+def open_test_split(dataset: Location, out: Path | None, *, kind: str) -> LabelledSplit:
+    """Also refuses an `out` that a result of this `kind` could not be written to."""
+    built = open_dataset(dataset)
+    if out:
+        check_output(out, kind=kind)
+        check_apart(out, built.folders)
+        check_outside_images(out)
+    test = load_split(built, "test")
+    if test is None:
+        raise WeathersynError(f"{built.root} has no test split")
+    return test
 
 
 def notes_on_bias(one: ModelResult) -> list[str]:

@@ -18,7 +18,6 @@ from weathersyn._utils.yamlfile import format_yaml
 from weathersyn.datasets.discovery.reading import Location, read_dataset
 from weathersyn.datasets.images import ImageError, fitted_size, load, shrink
 from weathersyn.datasets.model import Dataset, Sample
-from weathersyn.depth import View
 from weathersyn.errors import WeathersynError, unknown
 from weathersyn.fitting.features import SIZE, Table, features_of
 from weathersyn.fitting.groups import GROUPS
@@ -89,18 +88,34 @@ def fit(
     if len(real) < LEAST_PHOTOS:
         raise WeathersynError(f"{photos}: expected at least {LEAST_PHOTOS} readable photos, got {len(real)}")
     if not clear:
-        raise WeathersynError(f"{source}: no readable image was found; give their folder with --images")
+        raise WeathersynError(f"{source}: no readable image was found; give their folder with `images`")
 
-    large = Simulator(clear, View(), seed)
-    small = Simulator(
-        [shrink(scene, fitted_size(scene.shape[1], scene.shape[0], SIZE[0])) for scene in clear], View(), seed
+    matches, rows, clear_photos = _match(real, clear, weathers, seed, progress)
+    if not matches:
+        raise WeathersynError(f"{photos}: the photos look as clear as the source; name their weather with `weathers`")
+
+    settings = _settings(matches)
+    fitted = Fitted(Recipe.model_validate(settings), sheets.arrange(rows), matches, clear_photos, unreadable)
+    if out:
+        out.parent.mkdir(parents=True, exist_ok=True)
+        with drafting(out) as file:
+            file.write(_with_heading(format_yaml(settings).encode()))
+    if sheet:
+        sheets.save(fitted.sheet, sheet)
+    return fitted
+
+
+def _match(
+    real: list[Pixels], clear: list[Pixels], weathers: Sequence[str], seed: int, progress: bool
+) -> tuple[dict[str, Match], list[list[Image.Image]], int]:
+    """Sort the photos by weather, and fit each. Also returns the sheet's rows, and how many photos look clear."""
+    large, names = Simulator(clear, seed), list(dict.fromkeys(weathers or GROUPS))
+    small = Simulator([shrink(scene, fitted_size(scene.shape[1], scene.shape[0], SIZE[0])) for scene in clear], seed)
+    simulated = map_in_order(
+        lambda name: Trials(small, GROUPS[name]), names, progress="simulating" if progress else None
     )
-    names = list(dict.fromkeys(weathers or GROUPS))
-    label = "simulating" if progress else None
-    trials = dict(
-        zip(names, map_in_order(lambda name: Trials(small, GROUPS[name]), names, progress=label), strict=True)
-    )
-    features, clear_features = np.array(list(map(features_of, real))), np.array(list(map(features_of, small.scenes)))
+    trials = dict(zip(names, simulated, strict=True))
+    features, clear_features = (np.array(list(map(features_of, images))) for images in (real, small.scenes))
     examples = {name: own.features for name, own in trials.items()}
     kinds = sort_photos(features, examples if weathers else examples | {"clear": clear_features})
     matches, rows = {}, []
@@ -114,20 +129,7 @@ def fit(
         nearest = cdist(features[own[:_SHOWN]], made).argmin(axis=1).tolist()
         rows.append([sheets.cell(real[index], f"photo, taken for {name}") for index in own[:_SHOWN]])
         rows.append([sheets.cell(large.picture(group, places[n], n), f"nearest fitted {name}") for n in nearest])
-    if not matches:
-        raise WeathersynError(f"{photos}: the photos look as clear as the source; name their weather with --weather")
-
-    settings = _settings(matches)
-    fitted = Fitted(
-        Recipe.model_validate(settings), sheets.arrange(rows), matches, int((kinds == "clear").sum()), unreadable
-    )
-    if out:
-        out.parent.mkdir(parents=True, exist_ok=True)
-        with drafting(out) as file:
-            file.write(_with_heading(format_yaml(settings).encode()))
-    if sheet:
-        sheets.save(fitted.sheet, sheet)
-    return fitted
+    return matches, rows, int((kinds == "clear").sum())
 
 
 def _with_heading(recipe: bytes) -> bytes:

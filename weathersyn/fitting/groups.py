@@ -24,34 +24,13 @@ class EffectGroup:
         return round(value) if isinstance(low, int) else float(f"{round(value, 4):.3g}")
 
 
-GROUPS = {
-    "fog": EffectGroup(
-        DepthFog,
-        {
-            "visibility_m": (15.0, 1200.0),
-            "setback_m": (0.0, 60.0),
-            "airlight": (0.05, 1.0),
-            "warmth": (-0.4, 0.15),
-            "overcast": (0.0, 1.0),
-        },
-    ),
-    "dust": EffectGroup(
-        Dust,
-        {
-            "visibility_m": (15.0, 1200.0),
-            "setback_m": (0.0, 60.0),
-            "airlight": (0.1, 1.0),
-            "saturation": (0.25, 1.8),
-            "redness": (-0.4, 0.4),
-        },
-    ),
-    "rain": EffectGroup(
-        Rainfall, {"rate_mm_h": (1.0, 200.0), "airlight": (0.1, 0.9), "overcast": (0.3, 1.0), "wetness": (0.0, 1.0)}
-    ),
-    "snow": EffectGroup(Snowfall, {"rate_mm_h": (0.1, 15.0), "cover": (0.1, 1.0), "airlight": (0.25, 1.0)}),
-    "night": EffectGroup(
-        LowLight, {"exposure": (0.004, 0.6), "warmth": (-0.4, 0.7), "street_lamps": (0, 120), "bloom": (0.0, 2.0)}
-    ),
-    "glare": EffectGroup(SunGlare, {"strength": (0.2, 5.0), "backlight": (0.0, 0.8), "warmth": (-0.1, 0.5)}),
+_EFFECTS: dict[str, type[Effect]] = {
+    "fog": DepthFog,
+    "dust": Dust,
+    "rain": Rainfall,
+    "snow": Snowfall,
+    "night": LowLight,
+    "glare": SunGlare,
 }
+GROUPS = {name: EffectGroup(effect, effect.fit_ranges) for name, effect in _EFFECTS.items()}
 """By the name of the condition."""

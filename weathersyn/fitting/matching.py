@@ -10,10 +10,9 @@ from scipy.spatial.distance import cdist
 from scipy.stats import qmc
 
 from weathersyn._utils.pixels import Pixels
-from weathersyn._utils.seeds import derive_seed
-from weathersyn.depth import View
 from weathersyn.fitting.features import Table, features_of
 from weathersyn.fitting.groups import EffectGroup
+from weathersyn.render import Renderer, Scene
 
 _TRIALS = 384
 _CALIBRATION_TRIALS = 96
@@ -29,7 +28,6 @@ _LEAST_HALF_WIDTH = 0.02
 @dataclass
 class Simulator:
     scenes: list[Pixels]
-    view: View
     seed: int
 
     def places(self, group: EffectGroup, count: int) -> Table:
@@ -38,7 +36,8 @@ class Simulator:
 
     def picture(self, group: EffectGroup, place: Sequence[float], trial: int) -> Pixels:
         effect = group.effect.model_construct(**group.values(place))  # type: ignore[arg-type]
-        return effect.render(self.scenes[trial % len(self.scenes)], derive_seed(self.seed, trial), self.view)[0]
+        renderer = Renderer({effect.name: effect}, self.seed, seeding="per image")
+        return renderer.render(Scene(self.scenes[trial % len(self.scenes)], trial), effect.name)[0]
 
     def features(self, group: EffectGroup, places: Table, first_trial: int = 0) -> Table:
         return np.array([features_of(self.picture(group, p, n)) for n, p in enumerate(places.tolist(), first_trial)])

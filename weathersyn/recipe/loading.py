@@ -1,6 +1,6 @@
 """Finding a recipe, applying overrides to it, and saying what is wrong with it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,8 @@ from weathersyn._utils.yamlfile import parse_yaml, read_yaml
 from weathersyn.errors import WeathersynError, unknown
 from weathersyn.recipe.schema import Recipe
 
-RecipeLike = Recipe | str | PathLike[str]
+RecipeLike = Recipe | Mapping[str, Any] | str | PathLike[str]
+Overrides = Mapping[str, Any] | Iterable[str]
 
 
 def shipped_recipes() -> dict[str, Path]:
@@ -21,13 +22,19 @@ def shipped_recipes() -> dict[str, Path]:
     return {path.stem: path for path in sorted(folder.glob("*.yaml"), key=lambda path: path.stem)}
 
 
-def load_recipe(recipe: RecipeLike, overrides: Iterable[str] = (), *, _extending: tuple[Path, ...] = ()) -> Recipe:
-    """Load a YAML file, or a shipped recipe by name. Each override is `dotted.key=value`, with the value in YAML."""
-    overrides = list(overrides)
+def load_recipe(recipe: RecipeLike, overrides: Overrides = (), *, _extending: tuple[Path, ...] = ()) -> Recipe:
+    """Load a YAML file, a shipped recipe by name, or a dict with what such a file would hold.
+
+    `overrides` map dotted keys to values, or are texts such as "output.quality=90", with the value in YAML.
+    """
+    overrides = [overrides] if isinstance(overrides, str) else overrides
+    changes = list(overrides.items() if isinstance(overrides, Mapping) else map(_parsed, overrides))
     if isinstance(recipe, Recipe):
-        if not overrides:
+        if not changes:
             return recipe
         origin, folder, settings = "recipe", Path(), recipe.model_dump(mode="json")
+    elif isinstance(recipe, Mapping):
+        origin, folder, settings = "recipe", Path(), dict(recipe)
     else:
         path = _find(recipe)
         origin, folder, settings = str(recipe), path.parent, read_yaml(path)
@@ -41,8 +48,8 @@ def load_recipe(recipe: RecipeLike, overrides: Iterable[str] = (), *, _extending
         settings = (
             load_recipe(base, _extending=(*_extending, Path(origin).resolve())).model_dump(mode="json") | settings
         )
-    for override in overrides:
-        settings = _override(settings, override)
+    for key, value in changes:
+        settings = _override(settings, key, value)
     try:
         return Recipe.model_validate(settings, context={"folder": folder})
     except ValidationError as error:
@@ -58,15 +65,18 @@ def _find(recipe: str | PathLike[str]) -> Path:
     raise WeathersynError(f"{recipe}: no such file, and {unknown('recipe', path.stem, shipped)}")
 
 
-def _override(settings: dict[str, Any], override: str) -> dict[str, Any]:
+def _parsed(override: str) -> tuple[str, Any]:
     key, equals, text = override.partition("=")
     if not (key and equals):
-        raise WeathersynError(f"--set {override}: expected KEY=VALUE, such as output.quality=90")
-    value = parse_yaml(text, f"--set {key}")
+        raise WeathersynError(f"`overrides` {override}: expected KEY=VALUE, such as output.quality=90")
+    return key.strip(), parse_yaml(text, f"`overrides` {key}")
+
+
+def _override(settings: dict[str, Any], key: str, value: Any) -> dict[str, Any]:
     try:
-        return dict(_with(settings, key.strip().split("."), _from_working_directory(key.strip(), value)))
+        return dict(_with(settings, key.split("."), _from_working_directory(key, value)))
     except LookupError as error:
-        raise WeathersynError(f"--set {key}: {error.args[0]}") from None
+        raise WeathersynError(f"`overrides` {key}: {error.args[0]}") from None
 
 
 def _from_working_directory(key: str, value: Any) -> Any:

@@ -63,7 +63,4 @@ _NAMED = TypeAdapter(dict[str, Annotated[Step, PlainValidator(_construct)]])
 
 def dump_step(step: Step) -> dict[str, Any]:
     """The form that `parse_steps` reads, with every default filled in."""
-    settings = step.model_dump(mode="json", exclude={"steps"})
-    if isinstance(step, Compose | OneOf):
-        settings["steps"] = list(map(dump_step, step.steps))
-    return {step.name: settings}
+    return {step.name: step.model_dump(mode="json")}

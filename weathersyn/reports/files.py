@@ -11,6 +11,7 @@ from weathersyn.reports.finding import finding
 from weathersyn.reports.page import page
 from weathersyn.reports.tables import LEGEND, METRICS, NOISE_MARK, TRAINED_MARK, Cell, Grid, Json
 
+COLUMNS = "model", "condition", "real", "trained_on", "scope", "subset", "metric", "value", "low", "high"
 _INTRODUCTIONS = {"By visibility": [tables.VISIBILITY], "Where the models look": [tables.HEAT]}
 _SCOPES = "drop", "all_classes", "miss_rate", "voc"
 _LATEX = {sign: f"\\{sign}" for sign in "&%$#_{}"} | {
@@ -28,19 +29,21 @@ _LATEX = {sign: f"\\{sign}" for sign in "&%$#_{}"} | {
 
 def write_reports(results: Json, folder: Path) -> None:
     with open(folder / "results.csv", "w", newline="", encoding="utf-8") as file:
-        csv.writer(file).writerows([list(map(_inert, row)) for row in _long_rows(results)])
+        csv.writer(file).writerows([COLUMNS, *(map(_inert, row) for row in long_rows(results))])
     (folder / "results.md").write_text(as_markdown(results), "utf-8")
     (folder / "results.tex").write_text("\n".join(_latex(tables.by_weather(results, key)) for key in METRICS), "utf-8")
     sheet = folder / results["explanation"]["sheet"] if "explanation" in results else None
     (folder / "report.html").write_text(page(results, sheet.read_bytes() if sheet else None), "utf-8")
 
 
-def _long_rows(results: Json) -> Iterator[list[object]]:
-    yield ["model", "condition", "real", "trained_on", "scope", "subset", "metric", "value", "low", "high"]
+def long_rows(results: Json) -> Iterator[list[object]]:
+    """Yield each score with its interval, under the `COLUMNS`."""
     for model, about in results["models"].items():
-        parts: list[tuple[Any, ...]] = [("", "", "", "mean", pool, scores) for pool, scores in about["means"].items()]
+        parts: list[tuple[Any, ...]] = [
+            (None, None, None, "mean", pool, scores) for pool, scores in about["means"].items()
+        ]
         pooled = about["means"].get("synthetic", {}).get("visibility", {})
-        parts += [("", "", "", "visibility", band, scores) for band, scores in pooled.items()]
+        parts += [(None, None, None, "visibility", band, scores) for band, scores in pooled.items()]
         for name, own in about["conditions"].items():
             flags = name, own["real"], own["trained_on"]
             parts += [(*flags, "all", "", own), *((*flags, key, "", own.get(key, {})) for key in _SCOPES)]
@@ -50,7 +53,7 @@ def _long_rows(results: Json) -> Iterator[list[object]]:
         for *where, scores in parts:
             for key in scores:
                 if f"{key}_ci" in scores and scores[key] is not None:
-                    yield [model, *where, key, scores[key], *(scores[f"{key}_ci"] or ["", ""])]
+                    yield [model, *where, key, scores[key], *(scores[f"{key}_ci"] or [None, None])]
 
 
 def _inert(value: object) -> object:

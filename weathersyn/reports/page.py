@@ -18,8 +18,10 @@ def page(results: Json, sheet: bytes | None = None) -> str:
     """`sheet` is the JPEG of the heat maps."""
     environment = Environment(loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined)
     environment.filters["base64"] = lambda data: b64encode(data).decode()
-    return environment.get_template("page.html").render(
-        results=results,
+    return environment.get_template(
+        "page.html"
+    ).render(
+        results=dict(results),  # so that `results.models` in the template is the key
         dataset="/".join(Path(results["dataset"]).resolve().parts[-2:]),
         finding=finding(results),
         tables=tables,

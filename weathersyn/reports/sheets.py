@@ -79,7 +79,7 @@ def check_sheet(out: Path, sources: Iterable[Dataset], overwrite: bool) -> None:
             )
     if out.exists() and not (overwrite or _is_sheet(out)):
         raise WeathersynError(
-            f"{out} exists, and is not a sheet of weathersyn's; choose another name, or use --overwrite"
+            f"{out} exists, and is not a sheet of weathersyn's; choose another name, or use `overwrite=True`"
         )
 
 

@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from weathersyn.datasets.formats.coco import ImageRecord
 from weathersyn.datasets.model import BenchmarkLabels
 from weathersyn.datasets.paths import fold
 from weathersyn.errors import WeathersynError, unknown
 from weathersyn.scoring.bootstrap import Weights
 from weathersyn.scoring.classes import ScoredClasses
 from weathersyn.scoring.condition import Scores
-from weathersyn.scoring.ground_truth import ImageRecord
 from weathersyn.scoring.miss_rate import PROTOCOLS, Rate, miss_rates
 from weathersyn.scoring.tables import Detections, Flags, Floats, GroundTruth
 from weathersyn.scoring.voc import voc_precision

@@ -26,11 +26,11 @@ class ScoredClasses:
             theirs, ours = (_names(side) for side in rule.partition("=")[::2])
             if not (theirs and ours):
                 raise WeathersynError(
-                    f"--class-map {rule}: expected MODEL_CLASS=DATASET_CLASS, as in person=pedestrian"
+                    f"`class_map` {rule}: expected MODEL_CLASS=DATASET_CLASS, as in person=pedestrian"
                 )
             for name in ours:
                 if fold(name) not in self._scored_as:
-                    raise WeathersynError(f"--class-map {rule}: {unknown('dataset class', name, dataset)}")
+                    raise WeathersynError(f"`class_map` {rule}: {unknown('dataset class', name, dataset)}")
             joined = {self._scored_as[fold(name)] for name in ours}
             if len(joined) > 1:
                 merged = "+".join(ours) if theirs[0] in set(self._scored_as.values()) - joined else theirs[0]
@@ -39,7 +39,7 @@ class ScoredClasses:
         every = list(dict.fromkeys(self._scored_as.values()))
         for name in only:
             if fold(name) not in map(fold, every):
-                raise WeathersynError(f"--classes: {unknown('class', name, every)}")
+                raise WeathersynError(f"`classes`: {unknown('class', name, every)}")
         self.names = [name for name in every if not only or fold(name) in map(fold, only)]
 
     @property
@@ -64,7 +64,7 @@ class ScoredClasses:
             has = ", ".join(names[:12]) + ", ..." * (len(names) > 12)
             raise WeathersynError(
                 f"{model} has no class for {', '.join(missing)}; its classes are {has}. Match them with "
-                f"--class-map 'MODEL_CLASS={missing[0]}', or score fewer with --classes"
+                f"`class_map='MODEL_CLASS={missing[0]}'`, or score fewer with `classes`"
             )
 
 

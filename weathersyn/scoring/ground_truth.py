@@ -2,55 +2,17 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
-import msgspec
 import numpy as np
-from msgspec import Struct
 
-from weathersyn.datasets.manifest import check_readable, is_built, marks, read_manifest
-from weathersyn.datasets.model import BenchmarkLabels
+from weathersyn.datasets.built import BuiltDataset
+from weathersyn.datasets.formats.coco import ImageRecord, WrittenAnnotation
+from weathersyn.datasets.manifest import marks
 from weathersyn.errors import WeathersynError
 from weathersyn.scoring.tables import GroundTruth, Ints
 
 _INDIVIDUALS = ("rider", "cyclist", "person_sitting", "sitting person", "person (other)")
-
-
-class _About(Struct, gc=False):
-    condition: str
-    real: bool
-    scene: str
-
-
-class ImageRecord(Struct, gc=False):
-    id: int
-    file_name: str
-    width: int
-    height: int
-    group: str
-    attributes: _About
-    benchmark_labels: BenchmarkLabels | None = None
-
-
-class _Annotation(Struct, gc=False):
-    image_id: int
-    category_id: int
-    bbox: tuple[float, float, float, float]
-    iscrowd: int
-    area: float
-    attributes: dict[str, Any] = {}
-
-
-class _Category(Struct):
-    id: int
-    name: str
-
-
-class _File(Struct):
-    images: list[ImageRecord]
-    annotations: list[_Annotation]
-    categories: list[_Category]
 
 
 @dataclass
@@ -62,7 +24,7 @@ class ConditionImages:
 
 @dataclass
 class LabelledSplit:
-    root: Path
+    built: BuiltDataset
     classes: list[str]
     category_ids: list[int]
     pictures: list[ImageRecord]
@@ -80,25 +42,19 @@ class LabelledSplit:
         return "clear" if "clear" in plain else next(iter(plain), None)
 
 
-def load_split(root: Path, split: str) -> LabelledSplit | None:
-    path = root / "annotations" / f"{split}.json"
-    check_readable(root)
-    if not is_built(root):
-        raise WeathersynError(
-            f"{root} is not a built dataset. To test on all of a dataset, build it with --set 'split={{test: 1}}'"
-        )
-    if not path.is_file():
+def load_split(built: BuiltDataset, split: str) -> LabelledSplit | None:
+    if split not in built.splits:
         return None
-    manifest = read_manifest(root)
+    manifest, content = built.manifest, built.annotations(split)
     try:
-        content = msgspec.json.decode(path.read_bytes(), type=_File)
         rows = {picture.id: row for row, picture in enumerate(content.images)}
         labels = {category.id: label for label, category in enumerate(content.categories)}
         origins = [manifest[picture.file_name] for picture in content.images]
         # Where the manifest has none, an attribute of that name is the source's own, with another meaning.
         measured = {id for id, row in rows.items() if origins[row].contrast is not None}
         truth = _truth(content.annotations, rows, labels, measured)
-    except (msgspec.DecodeError, KeyError) as error:
+    except KeyError as error:
+        path = built.annotation_file(split)
         raise WeathersynError(f"{path} does not fit its dataset ({error}); build it again") from None
     members = defaultdict(list)
     for row, picture in enumerate(content.images):
@@ -109,12 +65,12 @@ def load_split(root: Path, split: str) -> LabelledSplit | None:
     }
     classes, sources = [c.name for c in content.categories], {mark: o.source for o in origins for mark in marks(o)}
     return LabelledSplit(
-        root, classes, list(labels), content.images, truth, conditions, sources, {o.image: o.sha256 for o in origins}
+        built, classes, list(labels), content.images, truth, conditions, sources, {o.image: o.sha256 for o in origins}
     )
 
 
 def _truth(
-    annotations: list[_Annotation], rows: dict[int, int], labels: dict[int, int], measured: set[int]
+    annotations: list[WrittenAnnotation], rows: dict[int, int], labels: dict[int, int], measured: set[int]
 ) -> GroundTruth:
     def share(about: dict[str, Any], key: str, otherwise: float) -> float:
         value = about.get(key)
@@ -124,19 +80,22 @@ def _truth(
         was = str(about.get("original_class", "")).lower()
         return was in _INDIVIDUALS or (not was and bool(about.get("difficult") or about.get("tags")))
 
+    abouts = [a.attributes or {} for a in annotations]
     return GroundTruth(
         image=np.array([rows[a.image_id] for a in annotations], np.int64),
         label=np.array([labels[a.category_id] for a in annotations], np.int64),
         box=np.array([a.bbox for a in annotations], np.float64).reshape(-1, 4),
         ignore=np.array([a.iscrowd for a in annotations], bool),
-        is_individual=np.array([is_individual(a.attributes) for a in annotations], bool),
-        occlusion=np.array(
-            [share(a.attributes, "occlusion", 1 - share(a.attributes, "visible", 1)) for a in annotations], float
-        ),
-        truncation=np.array([share(a.attributes, "truncation", 0) for a in annotations], float),
+        is_individual=np.array([is_individual(about) for about in abouts], bool),
+        occlusion=np.array([share(about, "occlusion", 1 - share(about, "visible", 1)) for about in abouts], float),
+        truncation=np.array([share(about, "truncation", 0) for about in abouts], float),
         contrast=np.array(
-            [share(a.attributes, "contrast", np.nan) if a.image_id in measured else np.nan for a in annotations], float
+            [
+                share(about, "contrast", np.nan) if a.image_id in measured else np.nan
+                for a, about in zip(annotations, abouts, strict=True)
+            ],
+            float,
         ),
         stated_area=np.array([a.area for a in annotations], float),
-        difficult=np.array([a.attributes.get("difficult") is True for a in annotations], bool),
+        difficult=np.array([about.get("difficult") is True for about in abouts], bool),
     )

@@ -8,12 +8,13 @@ import numpy as np
 from msgspec import Struct
 
 from weathersyn.datasets.formats.base import LabelError, read_label_file
+from weathersyn.datasets.formats.coco import ImageRecord
 from weathersyn.datasets.formats.parsing import number, parse_json, rows_of, whole
 from weathersyn.datasets.formats.yolo_config import read_names_file
 from weathersyn.datasets.paths import is_image, list_files, stem_of
 from weathersyn.errors import WeathersynError
 from weathersyn.scoring.coordinates import check_boxes
-from weathersyn.scoring.ground_truth import ImageRecord, LabelledSplit
+from weathersyn.scoring.ground_truth import LabelledSplit
 from weathersyn.scoring.tables import Detections
 
 EXPECTED_BOXES = "expected bbox as [x, y, width, height] in the built images' pixels"

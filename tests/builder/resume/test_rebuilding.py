@@ -8,11 +8,10 @@ import pytest
 
 import weathersyn
 from tests.helpers import hashes, street
-from weathersyn import WeathersynError, build, load_recipe
+from weathersyn import WeathersynError, build, load_recipe, open_dataset
 from weathersyn.builder import build as job
-from weathersyn.builder import versions
-from weathersyn.datasets.manifest import read_manifest
 from weathersyn.effects import Night
+from weathersyn.render import library_versions
 
 BASE = "conditions={clear: [], dark: [night], fog: [depth_fog]}"
 
@@ -36,7 +35,7 @@ def times(out):
 
 
 def placing(out):
-    return {(line.source, line.split, line.condition) for line in read_manifest(out).values()}
+    return {(line.source, line.split, line.condition) for line in open_dataset(out).lines()}
 
 
 @pytest.mark.parametrize(
@@ -154,7 +153,7 @@ def test_a_copy_or_a_new_name_of_a_test_image_stays_in_test(source, out):
 def test_versions_are_never_mixed(source, out, monkeypatch):
     monkeypatch.setattr(Night, "version", 2)
     assert build(recipe(), source, out=out).written == 10
-    monkeypatch.setitem(versions.library_versions(), "opencv", "0.0")
+    monkeypatch.setitem(library_versions(), "opencv", "0.0")
     assert build(recipe(), source, out=out).written == 30
 
 
@@ -172,7 +171,7 @@ def test_a_check_sees_the_whole_dataset_and_can_turn_it_down(source, out):
 
 def test_renumbered_files_keep_their_pictures_splits(source, out):
     def splits():
-        return {(line.source_sha256, line.split) for line in read_manifest(out).values()}
+        return {(line.source_sha256, line.split) for line in open_dataset(out).lines()}
 
     before = splits()
     for folder, suffix in ("JPEGImages", "jpg"), ("Annotations", "xml"):

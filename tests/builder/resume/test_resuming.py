@@ -15,10 +15,11 @@ import pytest
 
 import weathersyn
 from tests.helpers import hashes, street
-from weathersyn import WeathersynError, build, load_recipe, output
+from weathersyn import WeathersynError, build, load_recipe
+from weathersyn._utils import output
 from weathersyn.builder import estimate as estimate
 from weathersyn.builder import images as rendering
-from weathersyn.builder.images import Renderer
+from weathersyn.builder.images import SceneWriter
 
 # Kills its own process at the n-th time that it touches the output folder, which no timer could aim as well.
 KILLED_AT = """
@@ -134,9 +135,9 @@ def test_a_full_disk_leaves_half_an_image_that_is_never_taken_for_whole(source, 
 
 
 def interrupt(recipe, source, out, monkeypatch, after):
-    calls, render = iter(range(after)), Renderer.__call__
+    calls, render = iter(range(after)), SceneWriter.__call__
     with monkeypatch.context() as patch:
-        patch.setattr(Renderer, "__call__", lambda *a: render(*a) if next(calls, None) is not None else 1 / 0)
+        patch.setattr(SceneWriter, "__call__", lambda *a: render(*a) if next(calls, None) is not None else 1 / 0)
         with pytest.raises(ZeroDivisionError):
             build(recipe, source, out=out, workers=1)
 

@@ -1,32 +1,27 @@
-"""Our MAT reader against SciPy's, on the files written by MATLAB that SciPy ships for its own tests."""
-
-from pathlib import Path
+import os
+from io import BytesIO
 
 import numpy as np
 import pytest
 import scipy.io
 
-from weathersyn.datasets.formats.matlab import read_variable
-
-SAMPLES = Path(scipy.io.__file__).parent / "matlab/tests/data"
-
-
-def plain(array):
-    if type(array) is not np.ndarray or array.dtype.kind == "c":
-        return None
-    flat = array.ravel("F")
-    if array.dtype.names:
-        return [{name: plain(row[name]) for name in array.dtype.names} for row in flat]
-    return {"O": lambda cells: list(map(plain, cells)), "U": "".join}.get(array.dtype.kind, list)(flat)
+from weathersyn.datasets.formats import matlab
+from weathersyn.datasets.formats.base import LabelError
 
 
-@pytest.mark.parametrize("release", ["6.1_SOL2", "6.5.1_GLNX86", "7.1_GLNX86", "7.4_GLNX86"])
-def test_files_that_matlab_wrote(release):
-    """Solaris is big-endian, and MATLAB compresses from version 7."""
-    paths = [path for path in SAMPLES.glob(f"test*_{release}.mat") if "hdf5" not in path.name]
-    if not paths:
-        pytest.skip("this SciPy came without its test files")
-    for path in paths:
-        for name, array in scipy.io.loadmat(path, chars_as_strings=False).items():
-            if not name.startswith("__"):
-                assert read_variable(path.read_bytes(), name) == plain(array), path.name
+def saved(**variables):
+    scipy.io.savemat(file := BytesIO(), variables)
+    return file.getvalue()
+
+
+def test_values_come_as_plain_lists_in_matlabs_order():
+    data = saved(other=1, anno_val={"name": "aachen", "boxes": np.array([[1, 2], [3, 4]])})
+    assert matlab.read_variable(data, r"anno_\w+") == [{"name": "aachen", "boxes": [1, 3, 2, 4]}]
+
+
+def test_a_crash_of_the_reader_costs_only_that_file(monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(matlab, "_load", lambda *_: os._exit(1))
+        with pytest.raises(LabelError, match="damaged"):
+            matlab.read_variable(saved(A=1), "A")
+    assert matlab.read_variable(saved(A=1), "A") == [1]

@@ -188,7 +188,7 @@ def test_a_stock_model_whose_best_epoch_was_chosen_on_test_is_refused(dataset, t
 
 def test_export_replaces_only_its_own_files(yolov8n, tmp_path):
     target = put(tmp_path / "model.onnx", "someone else's")
-    with pytest.raises(WeathersynError, match="--overwrite"):
+    with pytest.raises(WeathersynError, match="overwrite=True"):
         weathersyn.export(yolov8n.out, target)
     weathersyn.export(yolov8n.out, target, overwrite=True)
     assert weathersyn.export(yolov8n.out, target) == target

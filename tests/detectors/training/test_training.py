@@ -216,10 +216,10 @@ def test_a_preset_gives_way_to_the_users_settings(dataset, preset):
         ({"cache": "disk"}, "write into the dataset"),
         ({"imgsz": 100}, "multiple of 32"),
         ({"device": "7"}, "Invalid CUDA"),
-        ({"freeze": "backbone"}, "without --weights"),
+        ({"freeze": "backbone"}, "without `weights`"),
         ({"weather": "caltech"}, "no condition with an effect"),
         ({"weather": "bgvp", "weather_start": 2}, "an epoch from 1 to 1"),
-        ({"weather_share": 0.5}, "need --weather"),
+        ({"weather_share": 0.5}, "need a recipe as `weather`"),
     ],
     ids=str,
 )

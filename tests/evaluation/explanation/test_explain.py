@@ -76,12 +76,12 @@ def test_scenes_by_crowding_and_by_stated_occlusion_or_else_overlap(tmp_path, at
     ("options", "message"),
     [
         ({"method": "gradcam"}, "unknown method 'gradcam'.*eigencam, lime"),
-        ({"method": "eigencam"}, "patch_finder has no layers.*--method lime"),
-        ({"method": "eigencam", "samples": 100}, "--samples is for --method lime"),
-        ({"layer": 9}, "--layer is for --method eigencam"),
+        ({"method": "eigencam"}, "patch_finder has no layers.*method='lime'"),
+        ({"method": "eigencam", "samples": 100}, "`samples` is for `method='lime'`"),
+        ({"layer": 9}, "`layer` is for `method='eigencam'`"),
         ({"conditions": "nigth"}, "unknown condition 'nigth'. Did you mean 'night'"),
         ({"scenes": "s100", "conditions": "clear"}, "unknown scene 's100'.*10 scenes"),
-        ({"scenes": "s100", "pick": "crowded"}, "neither --pick nor --count"),
+        ({"scenes": "s100", "pick": "crowded"}, "neither `pick` nor `count`"),
         ({"pick": "busy"}, "unknown pick 'busy'"),
         ({"samples": 0}, "samples: expected 10 or more"),
         ({"threshold": 20}, "threshold: expected a score"),
@@ -116,6 +116,6 @@ def test_eval_adds_the_heat_only_when_asked(dataset, yolov8n, tmp_path):
     assert ",heat,,share," in (tmp_path / "results.csv").read_text()
     assert Image.open(tmp_path / results["explanation"]["sheet"]).format == "JPEG"
 
-    with pytest.raises(WeathersynError, match="--explain needs a model whose layers"):
+    with pytest.raises(WeathersynError, match="`explain=True` needs a model whose layers"):
         evaluate(dataset, patch_finder, explain=True)
     assert "explanation" not in evaluate(dataset, patch_finder, resamples=10)

@@ -6,27 +6,8 @@ from hashlib import sha256
 from pathlib import Path
 
 import msgspec
-from msgspec import Struct
 
-from weathersyn.datasets.manifest import files_of
-
-
-class Entry(Struct, gc=False):
-    """The part of a manifest's line that a build needs."""
-
-    image: str
-    sha256: str
-    key: str = ""
-    labels_sha256: str = ""
-    bytes: int = 0
-    contrast: list[float] | None = None
-    masks: tuple[str, ...] = ()
-
-    def files(self, with_voc: bool) -> list[str]:
-        return files_of(self.image, with_voc, self.masks)
-
-
-decode_entry = msgspec.json.Decoder(Entry).decode
+from weathersyn.datasets.manifest import ManifestLine, decode_line
 
 
 class Journal:
@@ -38,7 +19,7 @@ class Journal:
         """Of the line of each whole image, by its key."""
         self.end = 0
         """Of the last whole line."""
-        self.others: list[Entry] = []
+        self.others: list[ManifestLine] = []
         """The lines whose files are not known to be whole."""
         self._written = 0
 
@@ -49,28 +30,27 @@ class Journal:
         with open(self.file, "rb") as lines:
             for text in lines:
                 try:
-                    entry = decode_entry(text)
+                    line = decode_line(text)
                 except (msgspec.DecodeError, UnicodeDecodeError):
                     break  # a kill or a full disk cut it short
                 if not text.endswith(b"\n"):
                     break
-                if entry.key and self.is_whole(entry):
-                    self.offsets[entry.key] = self.end
+                if line.key and self.is_whole(line):
+                    self.offsets[line.key] = self.end
                 else:
-                    self.others.append(entry)
+                    self.others.append(line)
                 self.end += len(text)
 
-    def is_whole(self, entry: Entry, *, by_size: bool = False) -> bool:
+    def is_whole(self, line: ManifestLine, *, by_size: bool = False) -> bool:
         """A line is written after its files, so an image is read again only if it has been touched since."""
-        image, *labels = (f"{self.folder}/{name}" for name in entry.files(self._with_voc))
+        image, *labels = (f"{self.folder}/{name}" for name in line.files(self._with_voc))
         try:
             state = os.stat(image)
-            if state.st_size + sum(map(os.path.getsize, labels)) != entry.bytes:
+            if state.st_size + sum(map(os.path.getsize, labels)) != line.bytes:
                 return False
             is_untouched = state.st_mtime_ns < self._written
             return by_size or (
-                joined_sha256(labels) == entry.labels_sha256
-                and (is_untouched or joined_sha256([image]) == entry.sha256)
+                joined_sha256(labels) == line.labels_sha256 and (is_untouched or joined_sha256([image]) == line.sha256)
             )
         except OSError:
             return False
@@ -81,7 +61,7 @@ class Journal:
             with open(self.file, "rb") as lines:
                 for offset in self.offsets.values():
                     lines.seek(offset)
-                    yield from decode_entry(lines.readline()).files(self._with_voc)
+                    yield from decode_line(lines.readline()).files(self._with_voc)
 
 
 def joined_sha256(paths: list[str]) -> str:

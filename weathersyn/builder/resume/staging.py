@@ -18,10 +18,11 @@ from weathersyn._utils.output import (
     own_files,
     remove_empty_folders,
 )
-from weathersyn.builder.images import Renderer
+from weathersyn.builder.images import SceneWriter, as_percents
 from weathersyn.builder.plan import BuildPlan, PlannedScene
-from weathersyn.builder.resume.journal import Journal, decode_entry
-from weathersyn.datasets.manifest import MANIFEST, has_sound_manifest
+from weathersyn.builder.resume.journal import Journal
+from weathersyn.datasets.built import BuiltDataset
+from weathersyn.datasets.manifest import MANIFEST, decode_line
 from weathersyn.errors import WeathersynError
 
 KIND = "built dataset"
@@ -46,7 +47,7 @@ class Staging:
     def __init__(self, out: Path, plan: BuildPlan) -> None:
         """Finds what is done, and changes nothing."""
         self._out, self._plan, self._with_voc = out, plan, plan.recipe.output.voc
-        self._keys = Renderer.for_plan(plan, None).keys
+        self._keys = SceneWriter.for_plan(plan, None).keys
         self._kept_files: list[str] = []
         staged = next((out / STAGING).glob("*/"), out / STAGING / "none")
         self._kept, self._staged = (
@@ -56,7 +57,7 @@ class Staging:
         self._kept.load()
         self.doubted = self._kept.others
         """The earlier build's images that are not as its manifest says."""
-        if not has_sound_manifest(out):
+        if not BuiltDataset(out).has_sound_manifest():
             self._kept.offsets = {}
         self._staged.load()
         self.jobs = self._lacking() if self._kept.offsets or self._staged.offsets else plan.scenes
@@ -124,11 +125,12 @@ class Staging:
                 file.write(b"".join(lines))
                 file.flush()
                 for text in lines:
-                    journal.offsets[decode_entry(text).key] = journal.end
+                    journal.offsets[decode_line(text).key] = journal.end
                     journal.end += len(text)
 
-    def write_manifest(self) -> None:
-        """In the plan's order, however the work was divided. Gives each scene its `contrast`."""
+    def write_manifest(self) -> BuildPlan:
+        """Write it in the plan's order, however the work was divided. Returns the plan with each scene's `contrast`."""
+        scenes = []
         with ExitStack() as stack:
             manifest = stack.enter_context(open(self.folder / MANIFEST, "wb"))
             files = {
@@ -139,14 +141,15 @@ class Staging:
                 for key in self._keys(scene):
                     journal = self._staged if key in self._staged.offsets else self._kept
                     files[journal].seek(journal.offsets.pop(key))
-                    entry = decode_entry(text := files[journal].readline())
+                    line = decode_line(text := files[journal].readline())
                     if journal is self._kept:
-                        self._kept_files += entry.files(self._with_voc)
-                    elif not journal.is_whole(entry, by_size=True):  # a worker that was given up on may have come back
-                        raise WeathersynError(f"{entry.image} changed after it was written. Run the same command again")
+                        self._kept_files += line.files(self._with_voc)
+                    elif not journal.is_whole(line, by_size=True):  # a worker that was given up on may have come back
+                        raise WeathersynError(f"{line.image} changed after it was written. Run the same command again")
                     manifest.write(text)
-                    contrast += entry.contrast or ()
-                scene.contrast = bytes([int(share * 100 + 0.5) for share in contrast])
+                    contrast += line.contrast or ()
+                scenes.append(replace(scene, contrast=as_percents(contrast)))
+        return replace(self._plan, scenes=scenes)
 
     def as_whole(self) -> Path:
         """The staged folder, with the kept files linked into it."""

@@ -63,12 +63,12 @@ def state_of(places: list[str], out: Path, since: int | None = None) -> str | No
             marks.extend(file_mark(real))
         elif real not in seen:
             seen.add(real)
-            for entry in os.scandir(real):
-                if entry.is_dir():
-                    pending += [] if entry.name.startswith(".") else [entry.path]
+            for line in os.scandir(real):
+                if line.is_dir():
+                    pending += [] if line.name.startswith(".") else [line.path]
                 else:
-                    names.append(entry.name)
-                    marks.extend(file_mark(entry.path))
+                    names.append(line.name)
+                    marks.extend(file_mark(line.path))
         if since and max(marks[2::3], default=0) >= since:
             return None
         digest.update(os.fsencode("/".join(names)) + marks.tobytes() if marks else b"")

@@ -116,7 +116,7 @@ def _pair(
         if len(names) > 1:
             raise WeathersynError(
                 f"{entry.file}: '{entry.image}' could be {names[0]} or {names[1]}; "
-                "rename one, or give the right folder with --images"
+                "rename one, or give the right folder with `images`"
             )
         if not names:
             unpaired.append(entry)

@@ -103,7 +103,7 @@ def _choose(root: Path, claims: dict[str, list[str]], images: ImageIndex) -> lis
     if len(converted) != 1:
         readings = " or ".join(f"{name} ({claims[name][0]})" for name in converted or claims)
         raise WeathersynError(
-            f"{root} can be read as {readings}; choose with --format, or name the label file or folder"
+            f"{root} can be read as {readings}; choose with `format`, or name the label file or folder"
         )
     return converted
 
@@ -113,11 +113,11 @@ def _without_known_labels(root: Path, files: list[str], strays: list[str], image
     if strays and all(name.lower().endswith(".txt") and not _head(root / name).strip() for name in strays):
         return Recognised({"yolo": sorted(strays)})  # of images without objects
     if strays and not _head(root / strays[0]).strip():
-        raise WeathersynError(f"{root / strays[0]}: is empty or unreadable; --format images reads no labels")
+        raise WeathersynError(f"{root / strays[0]}: is empty or unreadable; `format='images'` reads no labels")
     others = (name for name in files if _suffix(name) not in _LABEL_SUFFIXES and _may_be_anything(root, name))
     if suspect := next(chain(strays, others), None):
         raise WeathersynError(
-            f"{root / suspect}: not in a label format that weathersyn recognises; name one with --format "
+            f"{root / suspect}: not in a label format that weathersyn recognises; name one with `format` "
             f"({', '.join(FORMATS)}), where 'images' reads no labels"
         )
     return Recognised({"images": []})

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
+from msgspec.structs import replace
 
 from weathersyn._utils.caching import file_mark, recall, remember
 from weathersyn._utils.parallel import Workers, map_in_order
@@ -26,8 +27,8 @@ class Fingerprint(NamedTuple):
     """Grey, without letterbox bars, and stretched to full contrast. All zero for a blank image."""
 
 
-def survey(dataset: Dataset, workers: Workers = None, progress: bool = False) -> list[Fingerprint]:
-    """Fingerprint every sample. Those that cannot be decoded move from the dataset's samples to its problems."""
+def survey(dataset: Dataset, workers: Workers = None, progress: bool = False) -> tuple[Dataset, list[Fingerprint]]:
+    """Fingerprint every sample. In the returned dataset, those that cannot be decoded are problems and not samples."""
     identity = [[str(place.resolve()) for place in dataset.locations], cv2.__version__]
     marks = [(sample.name, *file_mark(str(sample.path))) for sample in dataset.samples]
     known = recall("fingerprints", identity, dict[tuple[str, int, int, int], Fingerprint]) or {}
@@ -40,15 +41,14 @@ def survey(dataset: Dataset, workers: Workers = None, progress: bool = False) ->
             results[index] = made
         made_now = {mark: one for mark, one in zip(marks, results, strict=True) if isinstance(one, Fingerprint)}
         remember("fingerprints", identity, made_now)
-    readable, fingerprints = [], []
+    readable, fingerprints, problems = [], [], list(dataset.problems)
     for sample, result in zip(dataset.samples, results, strict=True):
         if isinstance(result, Fingerprint):
             readable.append(sample)
             fingerprints.append(result)
         else:
-            dataset.problems.append(left_out(sample, "unreadable image", str(result)))
-    dataset.samples = readable
-    return fingerprints
+            problems.append(left_out(sample, "unreadable image", str(result)))
+    return replace(dataset, samples=readable, problems=problems), fingerprints
 
 
 def fingerprint(sample: Sample) -> Fingerprint | str:

@@ -1,16 +1,13 @@
 """What is kept of a source image so that its scene can be recognised later, in a dataset and in a checkpoint."""
 
 from collections.abc import Iterable
-from contextlib import suppress
 from pathlib import Path
 
 import msgspec
 from msgspec import Struct
 
-from weathersyn.datasets.duplicates.fingerprints import SIDE, Fingerprint, survey
-from weathersyn.datasets.images import ImageError, read_header
-from weathersyn.datasets.manifest import MANIFEST, manifest_lines, stem_in_build
-from weathersyn.datasets.model import SPLITS, Dataset, Sample, Split
+from weathersyn.datasets.duplicates.fingerprints import SIDE, Fingerprint
+from weathersyn.datasets.model import Sample, Split
 from weathersyn.datasets.paths import roboflow_family
 from weathersyn.errors import WeathersynError
 
@@ -52,27 +49,3 @@ def read_scenes(root: Path) -> list[SceneRecord]:
     except ValueError as error:
         raise WeathersynError(f"{root / SCENES_FILE} is damaged: {error}. Write the dataset again") from None
     return records
-
-
-def scenes_of_build(root: Path, from_images: bool = False) -> list[SceneRecord]:
-    """As the build recorded them or, `from_images` or where it did not, as its manifest and clear images tell."""
-    if (root / SCENES_FILE).is_file() and not from_images:
-        return read_scenes(root)
-    records: dict[tuple[str, str], SceneRecord] = {}
-    clear: dict[tuple[str, str], Sample] = {}
-    for line in manifest_lines(root / MANIFEST):
-        key, split = (line.sample_name, line.split), line.split if line.split in SPLITS else None
-        records.setdefault(
-            key, SceneRecord(line.sample_name, stem_in_build(line.image), split, sha256=line.source_sha256)
-        )
-        # Weather hides what an image shows, and makes different scenes alike.
-        if not line.parameters and key not in clear:
-            with suppress(ImageError):
-                width, height, *_ = read_header(path := f"{root}/{line.image}")
-                clear[key] = Sample(line.image, path, width, height, [])
-    images = Dataset("images", [], list(clear.values()), locations=[root / MANIFEST])
-    fingerprints = survey(images)
-    thumbnails = {sample.name: one.thumbnail for sample, one in zip(images.samples, fingerprints, strict=True)}
-    for key, sample in clear.items():
-        records[key].thumbnail = thumbnails.get(sample.name, b"")
-    return list(records.values())

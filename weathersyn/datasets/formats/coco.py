@@ -304,7 +304,7 @@ FORMAT = Format("coco", {".json": _SIGNATURE}, read)
 _encode = msgspec.json.Encoder().encode
 
 
-class _WrittenAnnotation(Struct, omit_defaults=True, gc=False):
+class WrittenAnnotation(Struct, omit_defaults=True, gc=False):
     id: int
     image_id: int
     category_id: int
@@ -315,6 +315,35 @@ class _WrittenAnnotation(Struct, omit_defaults=True, gc=False):
     segmentation: Any = None
     keypoints: list[float] | None = None
     num_keypoints: int | None = None
+
+
+class ImageAttributes(Struct, gc=False):
+    condition: str
+    real: bool
+    scene: str
+
+
+class ImageRecord(Struct, gc=False):
+    id: int
+    file_name: str
+    width: int
+    height: int
+    attributes: ImageAttributes
+    group: str = ""
+    benchmark_labels: BenchmarkLabels | None = None
+
+
+class WrittenCategory(Struct):
+    id: int
+    name: str
+
+
+class WrittenFile(Struct):
+    """A COCO file of a built dataset."""
+
+    images: list[ImageRecord]
+    annotations: list[WrittenAnnotation]
+    categories: list[WrittenCategory]
 
 
 class CocoFile:
@@ -375,20 +404,20 @@ class CocoWriter:
                 for target in filter(None, (file, also)):
                     target.add(*encoded)
 
-    def _annotations(self, boxes: list[Box]) -> list[_WrittenAnnotation]:
+    def _annotations(self, boxes: list[Box]) -> list[WrittenAnnotation]:
         written, ids, image_id = [], self._ids, self._image_id
         for id, box in enumerate(for_each_class(boxes, ids), self._annotation_id):
             # Thousandths of a pixel. This is several times faster than round(value, 3), and no corner is negative.
             x, y = int(box.x0 * 1e3 + 0.5), int(box.y0 * 1e3 + 0.5)
             width, height = int(box.x1 * 1e3 + 0.5) - x, int(box.y1 * 1e3 + 0.5) - y
             bbox, area = (x / 1e3, y / 1e3, width / 1e3, height / 1e3), box.area or width * height / 1e6
-            annotation = _WrittenAnnotation(id, image_id, ids[box.label], bbox, area, +box.ignore, box.attributes)
+            annotation = WrittenAnnotation(id, image_id, ids[box.label], bbox, area, +box.ignore, box.attributes)
             if box.shape or self._metadata.skeletons:
                 self._add_shape(annotation, box, box.shape or Shape())
             written.append(annotation)
         return written
 
-    def _add_shape(self, annotation: _WrittenAnnotation, box: Box, shape: Shape) -> None:
+    def _add_shape(self, annotation: WrittenAnnotation, box: Box, shape: Shape) -> None:
         if shape.has_outline:
             annotation.segmentation = shape.rle.as_coco() if shape.rle else [part.tolist() for part in shape.polygons]
             annotation.area = box.area or round(shape.area(), 6)

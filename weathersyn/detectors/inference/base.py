@@ -13,7 +13,6 @@ from weathersyn._utils.pixels import Pixels
 
 LEAST_SCORE = 0.001
 NMS_IOU = 0.7
-PADDING_GREY = 114
 _LEAST_TIMINGS, _MOST_TIMINGS = 3, 25
 Rows = NDArray[np.float32]
 """One image's detections: x0, y0, x1, y1 in its pixels, score, and the index of the class."""

@@ -51,4 +51,4 @@ def open_cache(identity: object | None) -> Iterator[Cache]:
         with closing(sqlite3.connect(path, timeout=60)) as database:
             yield Cache(database)
     except sqlite3.Error as error:
-        raise WeathersynError(f"{path}: {error}. Delete it, or use --no-cache") from None
+        raise WeathersynError(f"{path}: {error}. Delete it, or use `cache=False`") from None

@@ -3,12 +3,12 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from importlib import import_module
 from importlib.metadata import PackageNotFoundError, version
-from os import PathLike
+from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
 
@@ -51,6 +51,8 @@ class Model:
 
 def default_name(what: Any) -> str:
     if not isinstance(what, str | PathLike):
+        if loaded_from := getattr(what, "pt_path", None) or getattr(what, "ckpt_path", None):
+            return default_name(loaded_from)
         return str(getattr(what, "__name__", type(what).__name__))
     path = Path(what).expanduser().absolute()
     if path.parent.name == "weights" and path.stem in ("best", "last"):
@@ -58,6 +60,11 @@ def default_name(what: Any) -> str:
     if function := _FUNCTION.fullmatch(str(what)):
         return function[2]
     return path.stem if path.is_file() or path.suffix == ".pt" else path.name.removeprefix("torchvision:")
+
+
+def resolve_all(models: Mapping[str, Any], inference: Inference, classes: Sequence[str]) -> list[Model]:
+    """Find each model without loading it. `classes` are the dataset's, for weights that come without names."""
+    return [resolve(name, what, replace(inference, classes=tuple(classes))) for name, what in models.items()]
 
 
 def resolve(name: str, what: Any, inference: Inference) -> Model:
@@ -79,8 +86,10 @@ def resolve(name: str, what: Any, inference: Inference) -> Model:
     if not isinstance(what, str | PathLike):
         if any(kind.__module__.startswith("torchvision.models.detection") for kind in type(what).__mro__):
             return model("torchvision_models", [what, None], None)
+        if any(kind.__module__.startswith("ultralytics.") for kind in type(what).__mro__):
+            return model("checkpoints", [what], None)
         if not callable(what):
-            raise WeathersynError(f"{name}: expected a path, a name or a function, got {type(what).__name__}")
+            raise WeathersynError(f"{name}: expected a path, a name, a model or a function, got {type(what).__name__}")
         return model("functions", [what], _function_identity(what))
     text = str(what)
     if (sized := _WITH_SIZE.fullmatch(text)) and not Path(text).exists():
@@ -113,7 +122,7 @@ def resolve(name: str, what: Any, inference: Inference) -> Model:
         require("torch", "transformers", "timm", extra="huggingface")
         repository = text.removeprefix("hf:")
         return model("hugging_face", [repository], [repository, snapshot(repository).name])
-    hint = "; a results file goes with --predictions" if path.suffix == ".json" else ""
+    hint = "; a results file goes with `predictions`" if path.suffix == ".json" else ""
     raise WeathersynError(
         f"{text}: {'not a model' if path.exists() else 'no such file or folder'}. Expected a run's folder, a .pt or "
         f".onnx file, torchvision:NAME, a Hugging Face name or FILE.py:FUNCTION{hint}"
@@ -141,8 +150,10 @@ def _refuse_unfinished(run: Path | None, given: Path) -> None:
 
 
 def _open(adapter: str, *arguments: Any) -> Detector:
-    if adapter in ("checkpoints", "onnx_files", "torchvision_models"):
+    if adapter in ("checkpoints", "onnx_files"):
         prepare()
+    elif adapter == "torchvision_models":
+        require("torch", "torchvision", extra="train")
     return import_module(f"{__package__}.{adapter}").open_detector(*arguments)  # type: ignore[no-any-return]
 
 
@@ -156,24 +167,42 @@ def _version(library: str) -> str | None:
 Named = Mapping[str, Any] | Sequence[Any] | Any
 
 
-def named(groups: list[tuple[Named, bool]]) -> dict[str, tuple[Any, bool]]:
-    """Namesakes get their whole path as their name, so that none is lost."""
-    entries = []
-    for group, is_file in groups:
-        if isinstance(group, Mapping):
-            entries += [(str(name), what, is_file) for name, what in group.items()]
-            continue
-        for what in group if isinstance(group, list | tuple) else [group]:
-            name, equals, rest = what.partition("=") if isinstance(what, str) else ("", "", "")
-            is_named = equals and not Path(str(what)).exists()
-            entries.append((name, rest, is_file) if is_named else (default_name(what), what, is_file))
-    if any(is_file and not isinstance(what, str | PathLike) for _, what, is_file in entries):
-        raise WeathersynError("predictions: expected the path of a COCO results file")
-    uses = Counter(name for name, _, _ in entries)
-    by_name = {}
-    for name, what, is_file in entries:
+def named(models: Named, predictions: Named = ()) -> tuple[dict[str, Any], dict[str, Path]]:
+    """Name each model and each results file. Namesakes get their whole path as their name, so that none is lost."""
+    entries, files = list(_entries(models)), list(_entries(predictions))
+    if not all(isinstance(what, str | PathLike) for _, what in files):
+        raise WeathersynError("`predictions`: expected the path of a COCO results file")
+    if not (entries or files):
+        raise WeathersynError("nothing to score or explain: give `models`")
+    uses, by_name = Counter(name for name, _ in entries + files), {}
+    for name, what in entries + files:
         name = str(what) if uses[name] > 1 and isinstance(what, str | PathLike) else name
         if name in by_name:
-            raise WeathersynError(f"{name} is given twice; name them apart, as in --model NAME=MODEL")
-        by_name[name] = what, is_file
-    return by_name
+            raise WeathersynError(f"{name} is given twice; name them apart, as in `models=['NAME=MODEL']`")
+        by_name[name] = what
+    pairs = list(by_name.items())
+    return dict(pairs[: len(entries)]), {name: Path(what).expanduser() for name, what in pairs[len(entries) :]}
+
+
+def _entries(group: Named) -> Iterator[tuple[str, Any]]:
+    pairs = group.items() if isinstance(group, Mapping) else ((None, one) for one in _as_list(group))
+    for name, what in pairs:
+        what = fspath(what) if isinstance(what, PathLike) and not isinstance(what, Path) else what
+        if name is None and isinstance(what, str) and "=" in what and not Path(what).exists():
+            name, _, what = what.partition("=")
+        yield default_name(what) if name is None else str(name), what
+
+
+def _as_list(group: Any) -> Sequence[Any]:
+    return group if isinstance(group, list | tuple) else [group]
+
+
+def load_model(location: str | PathLike[str]) -> Any:
+    """Load a run's best checkpoint, or a checkpoint file of ours or of Ultralytics', without running its code.
+
+    The result is an fp32 torch module in evaluation mode, whose `record` holds what our training stored about it.
+    """
+    prepare()
+    from weathersyn.detectors.checkpoints import load_model
+
+    return load_model(location)

@@ -9,15 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from weathersyn._utils.parallel import map_in_order, progress_bar
+from weathersyn._utils.parallel import keep_freed_frames, map_in_order, progress_bar
 from weathersyn._utils.pixels import Pixels
+from weathersyn.datasets.formats.coco import ImageRecord
 from weathersyn.datasets.images import file_sha256, load, required
 from weathersyn.datasets.model import Sample
 from weathersyn.detectors.inference.base import Detector
 from weathersyn.detectors.inference.cache import Cache
 from weathersyn.detectors.inference.models import Model
 from weathersyn.errors import WeathersynError
-from weathersyn.scoring.ground_truth import ImageRecord
 from weathersyn.scoring.tables import Detections
 
 
@@ -48,11 +48,11 @@ class Predictor:
     """Loads the model only if the cache lacks something."""
 
     def __init__(self, model: Model, cache: Cache, progress: bool) -> None:
-        self._model, self._cache, self._progress = model, cache, progress
+        self.model, self._cache, self._progress = model, cache, progress
 
     @cached_property
     def _detector(self) -> Detector:
-        detector = self._model.open()
+        detector = self.model.open()
         if about := self._cache.about():  # cached rows index the classes in the order that a function first named them
             detector.classes = about["classes"]
         return detector
@@ -69,9 +69,10 @@ class Predictor:
         rows = {digest: self._cache.rows(digest) for digest in images.hashes}
         missing = {digest: s for digest, s in zip(images.hashes, images.samples, strict=True) if rows[digest] is None}
         if missing:
+            keep_freed_frames()
             detector = self._detector
             known = len(detector.classes)
-            with progress_bar(self._model.name if self._progress else None, len(missing)) as bar:
+            with progress_bar(self.model.name if self._progress else None, len(missing)) as bar:
                 for digests, pixels in _batches(missing, detector.batch_size, images.read):
                     fresh = dict(zip(digests, detector.detect(pixels), strict=True))
                     if len(detector.classes) > known:

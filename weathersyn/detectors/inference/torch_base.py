@@ -19,7 +19,7 @@ def choose_device(asked: str | None) -> torch.device:
         device = torch.device(f"cuda:{text}" if text.isdecimal() else text)
         torch.empty(1, device=device)
     except (RuntimeError, AssertionError):
-        raise WeathersynError(f"--device {text}: not available; expected cpu, or the number of one GPU") from None
+        raise WeathersynError(f"`device` {text}: not available; expected cpu, or the number of one GPU") from None
     return device
 
 
@@ -52,7 +52,7 @@ class TorchDetector(Detector):
         layers = spatial_layers(self.module, lambda: self.detect([image]), self.placement(image).canvas)
         chosen = [find_layer(name, layers) for name in names] or self.default_layers(layers)
         if not chosen:
-            raise WeathersynError("it has no default layer; name one with --layer, or use --method lime")
+            raise WeathersynError("it has no default layer; name one with `layer`, or use `method='lime'`")
         return list(dict.fromkeys(chosen))
 
     def activations(self, image: Pixels, layers: Sequence[str]) -> tuple[Rows, list[FeatureMap]]:

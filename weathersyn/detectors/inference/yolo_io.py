@@ -9,7 +9,8 @@ import torch
 from ultralytics.utils.nms import non_max_suppression
 
 from weathersyn._utils.pixels import Pixels
-from weathersyn.detectors.inference.base import LEAST_SCORE, NMS_IOU, PADDING_GREY, Placement, Rows
+from weathersyn.detectors import PADDING_GREY
+from weathersyn.detectors.inference.base import LEAST_SCORE, NMS_IOU, Placement, Rows
 from weathersyn.detectors.precision import fast_layout
 
 

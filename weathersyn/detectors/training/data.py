@@ -9,12 +9,13 @@ import msgspec
 
 from weathersyn._utils.parallel import map_in_order
 from weathersyn.datasets.boxes import drop_repeats
+from weathersyn.datasets.built import BuiltDataset, find_built
 from weathersyn.datasets.discovery.reading import read_dataset
 from weathersyn.datasets.duplicates.exposure import seen_in
 from weathersyn.datasets.duplicates.fingerprints import Fingerprint, fingerprint
-from weathersyn.datasets.duplicates.scene_records import record_of, scenes_of_build
+from weathersyn.datasets.duplicates.scene_records import record_of
 from weathersyn.datasets.images import file_sha256
-from weathersyn.datasets.manifest import ManifestLine, built_root, content_folders, is_built, read_manifest
+from weathersyn.datasets.manifest import ManifestLine
 from weathersyn.datasets.model import Sample
 from weathersyn.datasets.selection import ignore_boxes
 from weathersyn.errors import WeathersynError
@@ -29,7 +30,7 @@ class TrainingData:
     provenance: dict[str, ManifestLine]
     """By sample name."""
     unpacked: list[Any]
-    is_built: bool
+    built: BuiltDataset | None
     folders: list[Path]
     """Which must not be written to."""
 
@@ -48,7 +49,7 @@ class TrainingData:
 
     def seen(self) -> dict[str, set[str]]:
         """What a model that learns from it has seen."""
-        records, samples = scenes_of_build(self.root) if self.is_built else [], [*self.train, *self.val]
+        records, samples = self.built.scenes() if self.built else [], [*self.train, *self.val]
         hashes = {record.sha256 for record in records}
         others = [sample for sample in samples if self.provenance[sample.name].source_sha256 not in hashes]
         for sample, own in zip(others, map_in_order(fingerprint, others), strict=True):
@@ -62,16 +63,15 @@ class TrainingData:
 
 def load_training_data(root: Path) -> TrainingData:
     """A built dataset, or any other that has train and val splits."""
-    root = built_root(root)
-    dataset = read_dataset(root)
+    built = find_built(root)
+    root, dataset = (built.root, built.read()) if built else (root, read_dataset(root))
     if dataset.samples[0].path is None:
         raise WeathersynError(f"{root}: its images were not found")
-    was_built = is_built(root)
     faults = [problem for problem in dataset.problems if problem.images and problem.kind != "unlabelled image"]
     if faults:
-        remedy = "Build it again" if was_built else "`weathersyn build` or `convert` makes a clean copy"
+        remedy = "Build it again" if built else "`weathersyn build` or `convert` makes a clean copy"
         raise WeathersynError(f"{root}: {len(faults)} image(s) cannot be used, such as {faults[0]}. {remedy}")
-    if not was_built:
+    if not built:
         ignore_boxes(dataset, {"difficult": [True]})
         drop_repeats(dataset)
     train, val = ([sample for sample in dataset.samples if sample.split == split] for split in ("train", "val"))
@@ -82,15 +82,23 @@ def load_training_data(root: Path) -> TrainingData:
         )
     if all(box.ignore for sample in train for box in sample.boxes):
         raise WeathersynError(f"{root}: the train split has no boxes")
-    provenance = read_manifest(root) if was_built else {}
+    provenance = dict(built.manifest) if built else {}
     unlisted = [sample for sample in (*train, *val) if sample.name not in provenance]
     provenance.update((line.image, line) for line in map_in_order(_own_provenance, unlisted))
-    folders = content_folders(root) if was_built else dataset.image_folders
-    return TrainingData(root, dataset.classes, train, val, provenance, dataset.unpacked, was_built, folders)
+    folders = built.folders if built else dataset.image_folders
+    return TrainingData(root, dataset.classes, train, val, provenance, dataset.unpacked, built, folders)
 
 
 def _own_provenance(sample: Sample) -> ManifestLine:
     digest = file_sha256(sample)
     return ManifestLine(
-        sample.name, sample.name, digest, digest, str(sample.split), source_orientation=sample.orientation
+        image=sample.name,
+        source=sample.name,
+        source_orientation=sample.orientation,
+        split=str(sample.split),
+        condition="clear",
+        real=False,
+        parameters=[],
+        sha256=digest,
+        source_sha256=digest,
     )

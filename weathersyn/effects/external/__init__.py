@@ -1,1 +1,1 @@
-"""Steps borrowed from imgaug and Albumentations, and our steps lent to Albumentations."""
+"""Steps borrowed from imgaug and Albumentations."""

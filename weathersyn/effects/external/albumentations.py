@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any, ClassVar
 
+from weathersyn._utils.extras import import_extra
 from weathersyn._utils.pixels import Pixels
 from weathersyn.effects.external.base import (
     MOVES_PIXELS,
@@ -11,7 +12,6 @@ from weathersyn.effects.external.base import (
     RUNS_CODE,
     ExternalEffect,
     convert_sequences,
-    import_extra,
     public_subclasses,
 )
 

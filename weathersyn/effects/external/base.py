@@ -6,7 +6,6 @@ import warnings
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from importlib import import_module
 from inspect import signature
 from types import ModuleType
 from typing import Any, ClassVar, Self
@@ -14,6 +13,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from pydantic import Field, JsonValue, model_validator
 
+from weathersyn._utils.extras import import_extra
 from weathersyn._utils.pixels import Pixels
 from weathersyn.effects.base import Effect
 from weathersyn.errors import WeathersynError, unknown
@@ -30,18 +30,6 @@ if hasattr(os, "register_at_fork"):  # a DataLoader worker must not inherit the 
     os.register_at_fork(
         before=_global_state.acquire, after_in_parent=_global_state.release, after_in_child=_global_state.release
     )
-
-
-def import_extra(module: str) -> ModuleType:
-    """Import a module of an optional library, whose extra has the library's name."""
-    extra = module.partition(".")[0]
-    os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"  # or importing Albumentations asks PyPI for a newer release
-    try:
-        return import_module(module)
-    except (ImportError, AttributeError) as error:  # the original imgaug raises AttributeError on NumPy 2
-        raise WeathersynError(
-            f'{extra} cannot be imported ({error}). In a clone of weathersyn, run: pip install ".[{extra}]"'
-        ) from error
 
 
 class ExternalEffect(Effect):

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from weathersyn._utils.extras import import_extra
 from weathersyn._utils.pixels import Pixels
 from weathersyn.effects.external.base import (
     MOVES_PIXELS,
@@ -14,7 +15,6 @@ from weathersyn.effects.external.base import (
     RUNS_CODE,
     ExternalEffect,
     convert_sequences,
-    import_extra,
     public_subclasses,
 )
 

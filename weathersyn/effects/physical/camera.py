@@ -13,6 +13,7 @@ class Camera(Effect):
     """A camera's own faults, in its order: blur, exposure and white balance, sensor noise, and compression."""
 
     name = "camera"
+    sweep_range = "blur", 1, 12
     textured = True
 
     sensor_px: Annotated[WholeRange, Between(16, 8192, whole=True)] = (480, 960)

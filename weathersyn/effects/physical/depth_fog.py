@@ -66,6 +66,14 @@ class DepthFog(Haze):
     """Uneven fog that thickens with distance, by its visibility in metres."""
 
     name = "depth_fog"
+    sweep_range = "visibility_m", 1000, 20
+    fit_ranges = {
+        "visibility_m": (15.0, 1200.0),
+        "setback_m": (0.0, 60.0),
+        "airlight": (0.05, 1.0),
+        "warmth": (-0.4, 0.15),
+        "overcast": (0.0, 1.0),
+    }
 
     warmth: Annotated[Range, Between(-0.9, 0.9)] = (-0.08, 0.04)
     """The air's lean to orange, or below zero to blue."""

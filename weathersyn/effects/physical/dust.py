@@ -16,6 +16,14 @@ class Dust(Haze):
     """Dust that thickens with distance, takes out blue before red, and tints the daylight."""
 
     name = "dust"
+    sweep_range = "visibility_m", 1000, 20
+    fit_ranges = {
+        "visibility_m": (15.0, 1200.0),
+        "setback_m": (0.0, 60.0),
+        "airlight": (0.1, 1.0),
+        "saturation": (0.25, 1.8),
+        "redness": (-0.4, 0.4),
+    }
 
     colour: Colour = (222, 169, 103)
     """The hue of the air, as red, green and blue from 0 to 255. `airlight` is that of its brightest channel."""

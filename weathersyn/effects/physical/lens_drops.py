@@ -19,6 +19,7 @@ class LensDrops(PhysicalEffect):
     """Drops on the lens or windscreen, each showing the scene blurred, small and upside down."""
 
     name = "lens_drops"
+    sweep_range = "coverage", 0.05, 0.6
 
     coverage: Annotated[Range, Between(0, 0.6)] = (0.02, 0.12)
     """The drops' area, as a share of the image's."""

@@ -26,6 +26,8 @@ class LowLight(PhysicalEffect):
     """Less light through the camera's pipeline: a dark sky, pools of lamplight, bloom and sensor noise."""
 
     name = "low_light"
+    sweep_range = "exposure", 0.5, 0.001
+    fit_ranges = {"exposure": (0.004, 0.6), "warmth": (-0.4, 0.7), "street_lamps": (0, 120), "bloom": (0.0, 2.0)}
 
     exposure: Annotated[Range, LogBetween(0.001, 1)] = (0.02, 0.15)
     """The share of the daylight that is left, in linear light."""

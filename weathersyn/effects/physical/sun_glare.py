@@ -16,6 +16,8 @@ class SunGlare(PhysicalEffect):
     """A low sun, whose veil falls with the square of the angle from it, over a backlit scene."""
 
     name = "sun_glare"
+    sweep_range = "strength", 0.5, 12
+    fit_ranges = {"strength": (0.2, 5.0), "backlight": (0.0, 0.8), "warmth": (-0.1, 0.5)}
 
     strength: Annotated[Range, Between(0, 20)] = (0.5, 2.0)
     """The veil, as a multiple of the human eye's by Stiles and Holladay: 10 lux per square degree."""

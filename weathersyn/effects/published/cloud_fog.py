@@ -41,6 +41,7 @@ class CloudFog(Clouded):
     """Patchy fog that lowers contrast and never passes the image's brightest value."""
 
     name = "cloud_fog"
+    sweep_range = "severity", 1, 5
 
     def apply(self, image: Pixels, *, severity: int, thickness: float, decay: float, seed: int) -> Pixels:
         return self._cloud_over(image, thickness, decay, seed, weight=1, offset=[0, 0, 0])

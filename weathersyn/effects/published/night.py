@@ -11,6 +11,7 @@ class Night(ScaledEffect):
     """Darkened, tinted blue and noisy."""
 
     name = "night"
+    sweep_range = "intensity", 0.2, 0.95
     textured = True
     reference_size: ReferenceSize = 1920
 

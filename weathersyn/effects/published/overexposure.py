@@ -11,6 +11,7 @@ class Overexposure(ScaledEffect):
     """Brightened until the highlights burn out, and slightly blurred."""
 
     name = "overexposure"
+    sweep_range = "intensity", 0.1, 0.9
     reference_size: ReferenceSize = 1920
 
     intensity: Annotated[Range, Between(0, 1)] = 0.5

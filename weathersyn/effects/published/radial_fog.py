@@ -12,6 +12,7 @@ class RadialFog(ScaledEffect):
     """Even grey fog that is thickest in the centre of the image."""
 
     name = "radial_fog"
+    sweep_range = "beta", 0.02, 0.2
 
     beta: Annotated[Range, Between(0, 10)] = 0.08
     """The fog's density: exp(-beta * depth) of the scene shows through."""

@@ -14,6 +14,7 @@ class Rain(ScaledEffect):
     """Layers of long, fine streaks. Every range but `layers` and `level` is drawn afresh for each layer."""
 
     name = "rain"
+    sweep_range = "density", 0.02, 0.5
     textured = True
 
     drop_size: Annotated[Range, Between(0.01, 0.99)] = (0.4, 0.5)

@@ -11,6 +11,7 @@ class Sandstorm(Clouded):
     """Patchy fog, tinted the colour of sand and brightened."""
 
     name = "sandstorm"
+    sweep_range = "tint", 0.2, 0.95
 
     tint: Annotated[Range, Between(0, 1)] = 0.6
     """The share of the result that is the sand's colour."""

@@ -11,6 +11,7 @@ class Snow(GradedEffect):
     """Flakes with short trails, over a whitened scene."""
 
     name = "snow"
+    sweep_range = "severity", 1, 5
     textured = True
     by_severity: ClassVar = {
         "mean": (0.1, 0.2, 0.55, 0.55, 0.55),

@@ -13,6 +13,7 @@ class StreakRain(ScaledEffect):
     """Short white streaks over a darkened scene."""
 
     name = "streak_rain"
+    sweep_range = "intensity", 0.1, 1
     textured = True
     reference_size: ReferenceSize = 1920
 

@@ -11,6 +11,7 @@ class WhiteFog(ScaledEffect):
     """An even fade to white, slightly blurred."""
 
     name = "white_fog"
+    sweep_range = "intensity", 0.2, 0.95
     reference_size: ReferenceSize = 1920
 
     intensity: Annotated[Range, Between(0, 1)] = 0.5

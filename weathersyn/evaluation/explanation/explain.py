@@ -9,7 +9,7 @@ from weathersyn._utils.extras import require
 from weathersyn._utils.output import check_output, replacing
 from weathersyn.datasets.discovery.reading import Location, check_outside_images
 from weathersyn.detectors.inference.base import Inference
-from weathersyn.detectors.inference.models import Model, Named, named, resolve
+from weathersyn.detectors.inference.models import Model, Named, named, resolve_all
 from weathersyn.errors import WeathersynError, unknown
 from weathersyn.evaluation.explanation.explained_model import ExplainedModel
 from weathersyn.evaluation.explanation.panels import Panel, choose_target, eigencam_panels, lime_panels
@@ -49,10 +49,10 @@ class Request:
         if self.pick not in (None, *PICKS):
             raise WeathersynError(unknown("pick", self.pick, PICKS))
         if self.scenes and (self.pick or self.count is not None):
-            raise WeathersynError("--scene names the scenes, so it goes with neither --pick nor --count")
+            raise WeathersynError("`scenes` names the scenes, so it goes with neither `pick` nor `count`")
         for method, options in _OWN_OPTIONS.items():
             if method != self.method and (given := [key for key in options if getattr(self, key) is not None]):
-                raise WeathersynError(f"--{given[0]} is for --method {method}")
+                raise WeathersynError(f"`{given[0]}` is for `method='{method}'`")
         for key, least in _LEAST.items():
             if (value := getattr(self, key)) is not None and value < least:
                 raise WeathersynError(f"{key}: expected {least} or more, got {value}")
@@ -69,7 +69,7 @@ def explain(
     out: Location | None = None,
     method: str = "eigencam",
     conditions: Sequence[str] = (),
-    scenes: Sequence[str] = (),
+    scenes: Sequence[str] | int = (),
     pick: str | None = None,
     count: int | None = None,
     layer: str | int | Sequence[str | int] | None = None,
@@ -94,10 +94,12 @@ def explain(
     and its heat share is the mean of `measure` random scenes. LIME explains the `detection`-th most confident
     detection, among those that hold the pixel `at` if that is given. With `out`, the sheet and numbers go there.
     """
+    if isinstance(scenes, int):  # as in `preview` and `sweep`
+        count = scenes
+        scenes = ()
     layers, point = _listed(layer) or None, None if at is None else tuple(at)
     request = Request(method, _listed(scenes), pick, count, layers, measure, detection, point, samples, threshold, seed)
-    if not (given := named([(models, False)])):
-        raise WeathersynError("nothing to explain: give --model")
+    models, _ = named(models)
     if method == "lime":
         require("skimage", extra="train")
     test_set = read_test_set(dataset, _listed(conditions), class_map, classes, format, images)
@@ -105,8 +107,7 @@ def explain(
     if folder:
         check_output(folder, test_set.sources, kind="explanation")
         check_outside_images(folder)
-    inference = Inference(imgsz, device, full_precision, tuple(test_set.dataset_classes))
-    resolved = [resolve(name, what, inference) for name, (what, _) in given.items()]
+    resolved = resolve_all(models, Inference(imgsz, device, full_precision), test_set.dataset_classes)
     explanation = explain_test_set(test_set, resolved, request, progress)
     if folder:
         with replacing(folder, kind="explanation") as staged:
@@ -117,7 +118,7 @@ def explain(
 
 def explain_test_set(test_set: TestSet, models: list[Model], request: Request, progress: bool) -> Explanation:
     if request.pick not in (None, "random") and not test_set.needed:
-        raise WeathersynError(f"--pick {request.pick} needs labels, and {test_set.root} has none")
+        raise WeathersynError(f"`pick='{request.pick}'` needs labels, and {test_set.root} has none")
     count = request.count or _SCENES_SHOWN[request.method]
     shown = named_scenes(test_set.conditions, request.scenes) if request.scenes else []
     shown = shown or pick_scenes(test_set.conditions, request.pick or "random", count, request.seed)
@@ -156,7 +157,7 @@ def _admit(models: list[Model], test_set: TestSet, scene: Scene, request: Reques
     """Whatever can be refused is refused before the first model spends minutes on the images."""
     reads_layers = request.method == "eigencam"
     if reads_layers and (closed := [model.name for model in models if not model.has_layers]):
-        raise WeathersynError(f"{closed[0]} has no layers that EigenCAM can read; use --method lime")
+        raise WeathersynError(f"{closed[0]} has no layers that EigenCAM can read; use `method='lime'`")
     subjects, needed = [ExplainedModel(model, test_set.classes) for model in models], test_set.needed
     for subject in subjects:
         if test_set.classes and subject.detector.knows_classes:
@@ -206,7 +207,7 @@ def _by_lime(
     if not targets:
         raise WeathersynError(
             f"no model has {wanted} in {', '.join(scene.name for scene in shown)}. Choose another scene, lower "
-            f"--threshold, or match the model's classes with --class-map"
+            f"`threshold`, or match the model's classes with `class_map`"
         )
     return list(lime_panels(subjects, targets, request.threshold, request.samples or SAMPLES, request.seed, progress))
 

@@ -53,7 +53,7 @@ def choose_target(
     for sample in scene.views.values():
         if point and not (0 <= point[0] <= sample.width and 0 <= point[1] <= sample.height):
             size = f"{sample.width} x {sample.height}"
-            raise WeathersynError(f"--at {point[0]:g},{point[1]:g}: outside {scene.name}, which is {size} pixels")
+            raise WeathersynError(f"`at` {point[0]:g},{point[1]:g}: outside {scene.name}, which is {size} pixels")
         image = pixels_of(sample)
         for one in subjects:
             found = one.confident(one.detector.detect([image])[0], least_score)

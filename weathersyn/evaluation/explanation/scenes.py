@@ -7,9 +7,9 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from weathersyn._utils.pixels import Pixels
+from weathersyn.datasets.built import find_built
 from weathersyn.datasets.discovery.reading import Location, read_dataset
 from weathersyn.datasets.images import load, required
-from weathersyn.datasets.manifest import built_root, check_readable, content_folders, is_built
 from weathersyn.datasets.model import ANY_CLASS, Attributes, Sample
 from weathersyn.errors import WeathersynError, unknown
 from weathersyn.scoring.classes import ClassMap, ScoredClasses
@@ -54,20 +54,17 @@ def read_test_set(
     images: Location | None = None,
 ) -> TestSet:
     """The test split of a built dataset; of another, its test split if it has one, or else all of it."""
-    root = built_root(Path(source).expanduser())
-    if built := is_built(root):
-        check_readable(root)
-        if not (root / "annotations/test.json").is_file():
-            raise WeathersynError(f"{root} has no test split")
-        dataset, sources = read_dataset(root / "annotations/test.json", format="coco"), content_folders(root)
+    root = Path(source).expanduser()
+    if built := find_built(root):
+        root, dataset, sources = built.root, built.read("test"), built.folders
     else:
         dataset = read_dataset(root, format=format, images=images)
         sources = dataset.locations
     samples = [sample for sample in dataset.samples if sample.path]
     if not samples:
-        raise WeathersynError(f"{root}: its labels came without images; name their folder with --images")
+        raise WeathersynError(f"{root}: its labels came without images; name their folder with `images`")
     if (class_map or only) and not dataset.classes:
-        raise WeathersynError(f"{root} has no labels, so --class-map and --classes have nothing to match")
+        raise WeathersynError(f"{root} has no labels, so `class_map` and `classes` have nothing to match")
     classes = ScoredClasses(dataset.classes, class_map, only) if dataset.classes else None
     labels = dict(zip(dataset.classes, classes.of_dataset(dataset.classes), strict=True)) if classes else {}
     names = {name: classes.names[label] for name, label in labels.items() if classes and label >= 0}

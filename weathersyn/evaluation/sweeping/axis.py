@@ -14,26 +14,6 @@ from weathersyn.effects.plugins import effects_in
 from weathersyn.effects.ranges import LogBetween, Within
 from weathersyn.errors import WeathersynError, unknown
 
-_USUAL = {
-    "depth_fog": ("visibility_m", 1000, 20),
-    "dust": ("visibility_m", 1000, 20),
-    "rainfall": ("rate_mm_h", 2, 300),
-    "snowfall": ("rate_mm_h", 0.2, 20),
-    "low_light": ("exposure", 0.5, 0.001),
-    "sun_glare": ("strength", 0.5, 12),
-    "lens_drops": ("coverage", 0.05, 0.6),
-    "camera": ("blur", 1, 12),
-    "white_fog": ("intensity", 0.2, 0.95),
-    "overexposure": ("intensity", 0.1, 0.9),
-    "streak_rain": ("intensity", 0.1, 1),
-    "night": ("intensity", 0.2, 0.95),
-    "snow": ("severity", 1, 5),
-    "cloud_fog": ("severity", 1, 5),
-    "sandstorm": ("tint", 0.2, 0.95),
-    "radial_fog": ("beta", 0.02, 0.2),
-    "rain": ("density", 0.02, 0.5),
-}
-"""For each effect, the parameter that grades it, from mild to severe."""
 _SAID = {
     "visibility_m": "{} m visibility",
     "rate_mm_h": "{} mm/h",
@@ -61,7 +41,7 @@ class Axis:
         kind, fixed = (
             (_named(effect), {}) if isinstance(effect, str) else (type(effect), effect.model_dump(exclude_unset=True))
         )
-        usual, *ends = _USUAL.get(kind.name, (None,))
+        usual, *ends = kind.sweep_range or (None, 0, 0)
         if not (parameter := parameter or usual):
             raise WeathersynError(f"name the parameter of {kind.name} to vary, from {', '.join(kind.model_fields)}")
         if parameter not in kind.model_fields:
@@ -70,7 +50,7 @@ class Axis:
         is_log = any(isinstance(mark, LogBetween) for mark in field.metadata)
         if not len(values):
             if parameter != usual:
-                raise WeathersynError(f"give the values of {parameter}, from mild to severe, as in --values 1,2,4")
+                raise WeathersynError(f"give the values of {parameter}, from mild to severe in `values`")
             is_whole = any(isinstance(mark, Within) and mark.whole for mark in field.metadata)
             spaced = (np.geomspace if is_log else np.linspace)(ends[0], ends[1], max(count, 0))
             values = list(dict.fromkeys(round(value) if is_whole else float(f"{value:.2g}") for value in spaced))

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,23 +12,21 @@ from weathersyn._utils import notebook
 from weathersyn._utils.output import replacing
 from weathersyn.datasets.discovery.reading import Location
 from weathersyn.detectors.inference.base import Inference
-from weathersyn.detectors.inference.cache import open_cache
-from weathersyn.detectors.inference.models import Named, named, resolve
+from weathersyn.detectors.inference.models import Named, named
+from weathersyn.detectors.inference.predict import Predictor
 from weathersyn.effects import Effect
 from weathersyn.errors import WeathersynError
 from weathersyn.evaluation.compare import notes_on_data, resample_scenes
-from weathersyn.evaluation.evaluate import open_test_split
-from weathersyn.evaluation.evaluator import Evaluator, notes_on_bias
+from weathersyn.evaluation.evaluator import Evaluator, notes_on_bias, open_test_split
 from weathersyn.evaluation.sweeping.axis import Axis
 from weathersyn.evaluation.sweeping.breaking_point import breaking_point, sentence
-from weathersyn.evaluation.sweeping.images import Scenes, Weathered, clear_part
+from weathersyn.evaluation.sweeping.images import clear_part, weathered_images
 from weathersyn.evaluation.sweeping.plot import plot
 from weathersyn.reports.tables import Json
 from weathersyn.scoring.benchmarks import is_people
 from weathersyn.scoring.bootstrap import RESAMPLES, summarise
-from weathersyn.scoring.classes import ClassMap, ScoredClasses
+from weathersyn.scoring.classes import ClassMap
 from weathersyn.scoring.condition import Scored, score_condition
-from weathersyn.scoring.ground_truth import load_split
 
 FORMAT_VERSION = 1
 _REPORTED = "map50", "map", "recall"
@@ -67,6 +64,7 @@ def sweep(
     classes: Sequence[str] = (),
     imgsz: int | None = None,
     device: str | None = None,
+    full_precision: bool = False,
     cache: bool = True,
     allow_leaks: bool = False,
     seed: int = 0,
@@ -77,55 +75,21 @@ def sweep(
     `values` run from mild to severe, and by default are `steps` across the effect's usual range. `settings` are the
     effect's other parameters. `scenes` limits the number of images. The rest is as for `evaluate`.
     """
-    axis, given = Axis.of(effect, parameter, values, steps, settings or {}), named([(models, False)])
-    if not given:
-        raise WeathersynError("nothing to score: give --model")
+    axis, (models, _) = Axis.of(effect, parameter, values, steps, settings or {}), named(models)
     if scenes is not None and scenes < 1:
         raise WeathersynError(f"scenes: expected 1 or more, got {scenes}")
     out = None if out is None else Path(out).expanduser()
     test = clear_part(open_test_split(dataset, out, kind="sweep"), scenes, seed)
-    evaluator = Evaluator(
-        test, load_split(test.root, "val"), ScoredClasses(test.classes, class_map, classes), allow_leaks
-    )
-    by_condition, units = resample_scenes(evaluator, list(test.conditions), RESAMPLES, seed)
-    [weights] = by_condition.values()
-    results: Json = {"models": {}, "findings": []}
-    with ExitStack() as caches:
-        inference = Inference(imgsz, device, False, tuple(test.classes))
-        resolved = [resolve(name, what, inference) for name, (what, _) in given.items()]
-        predictors = [
-            evaluator.admit(m, caches.enter_context(open_cache(m.identity if cache else None)), progress)
-            for m in resolved
-        ]
-        shown = Scenes(test, axis.steps[0].uses_depth, seed, progress)
-        results["notes"] = [
-            *shown.notes,
-            *notes_on_data(evaluator, dict.fromkeys(test.conditions, evaluator.truth), units),
-        ]
-        for model in resolved:
-            predictor = predictors.pop(0)
-            in_clear = evaluator.from_model(model, predictor)
-            found = [
-                in_clear.detections,
-                *(evaluator.detect(model, predictor, Weathered(shown, step)) for step in axis.steps),
-            ]
-            clear, *scored = (
-                score_condition(one, evaluator.truth, evaluator.classes.names, weights, in_clear.confidence)
-                for one in found
-            )
-            own = results["models"][model.name] = _describe(axis, clear, scored)
-            own["threshold"] = in_clear.confidence
-            chosen = f"chosen on {evaluator.val_images} val images" if in_clear.threshold is not None else "the default"
-            results["notes"].append(
-                f"{model.name} finds {own['clear']['recall']:.0%} in clear weather "
-                f"at a threshold of {in_clear.confidence:.2f}, {chosen}."
-            )
-            results["notes"] += notes_on_bias(in_clear)
-            results["findings"] += [
-                sentence(axis, model.name, name, own["breaking_points"][name]) for name in _foremost(evaluator)
-            ]
+    with Evaluator(test, class_map, classes, allow_leaks) as evaluator:
+        predictors = evaluator.admit(models, Inference(imgsz, device, full_precision), cache, progress)
+        results = _score_along(axis, evaluator, predictors, seed, progress)
     step = axis.steps[0]
-    facts = {"format_version": FORMAT_VERSION, "dataset": str(test.root), "images": len(test.pictures), "seed": seed}
+    facts = {
+        "format_version": FORMAT_VERSION,
+        "dataset": str(test.built.root),
+        "images": len(test.pictures),
+        "seed": seed,
+    }
     varied = {"effect": step.name, "settings": step.model_dump(mode="json", exclude={axis.parameter})}
     results = facts | varied | {"parameter": axis.parameter, "values": axis.values} | results
     swept = Swept(results, plot(results, axis))
@@ -134,6 +98,31 @@ def sweep(
             (folder / "sweep.json").write_text(json.dumps(results, ensure_ascii=False, indent=1), "utf-8")
             (folder / "sweep.png").write_bytes(swept.png)
     return swept
+
+
+def _score_along(axis: Axis, evaluator: Evaluator, predictors: list[Predictor], seed: int, progress: bool) -> Json:
+    """Empties `predictors`, so that each model is freed in its turn."""
+    test, truth, names = evaluator.test, evaluator.truth, evaluator.classes.names
+    by_condition, units = resample_scenes(evaluator, list(test.conditions), RESAMPLES, seed)
+    [weights] = by_condition.values()
+    weathered, notes = weathered_images(test, axis.steps, seed, progress)
+    notes += notes_on_data(evaluator, dict.fromkeys(test.conditions, truth), units)
+    models, findings = {}, []
+    while predictors:
+        predictor = predictors.pop(0)
+        in_clear = evaluator.from_model(predictor)
+        found = [in_clear.detections, *(evaluator.detect(predictor, images) for images in weathered)]
+        clear, *scored = (score_condition(one, truth, names, weights, in_clear.confidence) for one in found)
+        own = models[in_clear.name] = _describe(axis, clear, scored)
+        own["threshold"] = in_clear.confidence
+        chosen = "the default" if in_clear.threshold is None else f"chosen on {evaluator.val_images} val images"
+        notes.append(
+            f"{in_clear.name} finds {own['clear']['recall']:.0%} in clear weather "
+            f"at a threshold of {in_clear.confidence:.2f}, {chosen}."
+        )
+        notes += notes_on_bias(in_clear)
+        findings += [sentence(axis, in_clear.name, name, own["breaking_points"][name]) for name in _foremost(evaluator)]
+    return {"models": models, "findings": findings, "notes": notes}
 
 
 def _describe(axis: Axis, clear: Scored, scored: list[Scored]) -> Json:

@@ -18,7 +18,7 @@ from weathersyn._utils.parallel import map_in_order
 from weathersyn._utils.pixels import Pixels
 from weathersyn.datasets.images import load, required
 from weathersyn.datasets.model import Box, Sample
-from weathersyn.detectors.inference.base import PADDING_GREY
+from weathersyn.detectors import PADDING_GREY
 from weathersyn.detectors.training.data import TrainingData
 from weathersyn.detectors.training.memory import available_memory
 from weathersyn.detectors.training.weather import LiveWeather

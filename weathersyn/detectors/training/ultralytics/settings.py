@@ -9,6 +9,7 @@ from ultralytics.utils import DEFAULT_CFG_DICT
 from ultralytics.utils.torch_utils import parse_device, select_device
 
 from weathersyn.detectors.checkpoints import is_detr
+from weathersyn.detectors.selection import check_imgsz
 from weathersyn.detectors.training.data import TrainingData
 from weathersyn.detectors.training.presets import PRESETS
 from weathersyn.detectors.training.ultralytics.loader import fits_in_memory
@@ -19,14 +20,14 @@ _SMALL_IMGSZ = 416
 _OPTIMISERS = ("auto", "SGD", "MuSGD", "Adam", "AdamW", "Adamax", "NAdam", "RAdam", "RMSprop")
 _TAKEN_OVER = {
     "data": "give the dataset as the first argument",
-    "model": "use --model",
-    "pretrained": "use --weights",
+    "model": "use `model`",
+    "pretrained": "use `weights`",
     "resume": "the same command resumes a run",
-    "project": "use --out",
-    "name": "use --out",
-    "exist_ok": "use --out",
-    "augmentations": "put Albumentations steps in a recipe, and give that with --weather",
-    "cfg": "give each setting with --set",
+    "project": "use `out`",
+    "name": "use `out`",
+    "exist_ok": "use `out`",
+    "augmentations": "put Albumentations steps in a recipe, and give that with `weather`",
+    "cfg": "give each setting in `settings`",
     "task": "only detectors are trained",
     "mode": "this command trains",
     "save": "a run always saves",
@@ -86,7 +87,7 @@ def _check(settings: dict[str, Any], chosen: Mapping[str, Any]) -> None:
         raise WeathersynError(unknown("optimizer", optimiser, _OPTIMISERS))
     if optimiser == "auto" and (ignored := chosen.keys() & {"lr0", "momentum"}):
         raise WeathersynError(
-            f"the 'auto' optimizer would ignore {min(ignored)}; name one, as in --set optimizer=AdamW"
+            f"the 'auto' optimizer would ignore {min(ignored)}; name one, as in `settings={{'optimizer': 'AdamW'}}`"
         )
     if settings["cache"] == "disk":
         raise WeathersynError("cache=disk would write into the dataset; use cache=true or cache=false")
@@ -95,8 +96,3 @@ def _check(settings: dict[str, Any], chosen: Mapping[str, Any]) -> None:
         raise WeathersynError(f"epochs: expected 1 or more, got {settings['epochs']}")
     if not (freeze in (None, "backbone") or isinstance(freeze, int | list)):
         raise WeathersynError(f"freeze: expected 'backbone', a number of layers or a list of them, got {freeze!r}")
-
-
-def check_imgsz(imgsz: object) -> None:
-    if not isinstance(imgsz, int) or imgsz < 64 or imgsz % 32:
-        raise WeathersynError(f"imgsz: expected a multiple of 32, from 64, got {imgsz}")

@@ -1,7 +1,6 @@
 """Ultralytics' training loop, with our data, networks, precision and checkpoints."""
 
 import math
-from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import partial
@@ -17,6 +16,7 @@ from ultralytics.utils import DEFAULT_CFG, RANK
 from ultralytics.utils.loss import v8DetectionLoss
 from ultralytics.utils.torch_utils import init_seeds, unwrap_model
 
+from weathersyn._utils.logs import note
 from weathersyn._utils.parallel import progress_bar
 from weathersyn._utils.seeds import derive_seed
 from weathersyn.detectors.checkpoints import is_detr
@@ -44,7 +44,7 @@ class TrainingJob:
     record: dict[str, Any]
     """Stored in each checkpoint."""
     resumed: dict[str, Any] | None
-    say: Callable[[str], None] | None
+    progress: bool
 
 
 class Trainer(DetectionTrainer):
@@ -54,7 +54,7 @@ class Trainer(DetectionTrainer):
         # The job travels among the callbacks, which is what Ultralytics passes on to the process of each further GPU.
         self.job: TrainingJob = _callbacks["job"][0]
         super().__init__(cfg, overrides, _callbacks)
-        self._say = (RANK <= 0 and self.job.say) or (lambda text: None)
+        self._say = partial(note, show=self.job.progress) if RANK <= 0 else lambda text: None
         if self.device.type == "cpu":
             torch.set_num_threads(cpu_threads())
 
@@ -150,7 +150,7 @@ class Trainer(DetectionTrainer):
     def on_train_epoch_start(self) -> None:
         if self.job.weather:
             self._schedule_weather(self.job.weather)
-        label = f"epoch {self.epoch + 1}/{self.epochs}" if RANK <= 0 and self.job.say else None
+        label = f"epoch {self.epoch + 1}/{self.epochs}" if RANK <= 0 and self.job.progress else None
         self._bar = progress_bar(label, len(self.train_loader), "batches")
 
     def _schedule_weather(self, weather: LiveWeather) -> None:
@@ -175,7 +175,9 @@ class Trainer(DetectionTrainer):
         weather = self.train_loader.dataset.weather
         if weather and not self._has_had_weather and time() >= weather.not_before:
             self._has_had_weather = True
-            self.saver.add_effects(effect.name for step in weather.conditions.values() for effect in step.effects())
+            self.saver.add_effects(
+                effect.name for step in weather.renderer.conditions.values() for effect in step.effects()
+            )
 
     def on_train_batch_end(self) -> None:
         self._bar.update()
@@ -189,7 +191,9 @@ class Trainer(DetectionTrainer):
     def _handle_nan_recovery(self, epoch: int) -> bool:
         """Ultralytics would retry the same settings, and then save what it has with the NaNs set to zero."""
         if not math.isfinite(largest_value(self.ema.ema.state_dict())):
-            raise WeathersynError(f"training diverged in epoch {epoch + 1}; lower lr0, or try --set amp=false")
+            raise WeathersynError(
+                f"training diverged in epoch {epoch + 1}; lower lr0, or try `settings={{'amp': False}}`"
+            )
         return False
 
     def scores(self) -> dict[str, float]:

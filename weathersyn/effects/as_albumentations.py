@@ -1,12 +1,12 @@
 """A step as an Albumentations transform. Importing this module imports Albumentations."""
 
 import sys
+from collections.abc import Callable
 from typing import Any
 
+from weathersyn._utils.extras import import_extra
 from weathersyn._utils.pixels import Pixels
 from weathersyn._utils.seeds import derive_seed
-from weathersyn.effects.base import Step
-from weathersyn.effects.external.base import import_extra
 from weathersyn.errors import WeathersynError
 
 # NoOp declares boxes, masks and keypoints and passes them through; an image-only base makes Compose warn about them.
@@ -16,7 +16,7 @@ _PassThrough: Any = import_extra("albumentations").NoOp
 class WeatherTransform(_PassThrough):  # type: ignore[misc]
     """Weather the image and leave every label as it is. Made by `Step.as_albumentations`."""
 
-    def __init__(self, step: Step, p: float = 1.0) -> None:
+    def __init__(self, step: Callable[[Pixels, int], Pixels], p: float = 1.0) -> None:
         if not 0 <= p <= 1:
             raise WeathersynError(f"expected p from 0 to 1, got {p!r}")
         super().__init__(p=p)
