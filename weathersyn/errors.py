@@ -9,7 +9,8 @@ class WeathersynError(ValueError):
 
 
 def listing(names: Sequence[str], most: int = 8) -> str:
-    return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)
+    shown = ", ".join(names[:most])
+    return f"{shown} and {len(names) - most:,} more" if len(names) > most else shown
 
 
 def unknown(kind: str, name: object, choices: Iterable[str], allowed: str = "") -> str:

@@ -13,6 +13,7 @@ from distributed import Client, LocalCluster
 from tests.helpers import hashes, street
 from weathersyn import WeathersynError, build, load_recipe
 from weathersyn._utils import cluster
+from weathersyn.render import library_versions
 
 
 @pytest.fixture(scope="module")

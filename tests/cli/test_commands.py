@@ -71,7 +71,7 @@ def test_the_demo_builds_and_its_next_step_works(run, tmp_path):
     status, printed = run("demo", "--out", "demo", "--no-train")
     assert status == 0
     assert len(manifest(tmp_path / "demo/dataset")) == 60 * 9
-    assert "Mended or left out" not in printed.out
+    assert "Repaired or left out" not in printed.out
     suggestion = next(line for line in printed.out.splitlines() if "weathersyn preview" in line)
     assert run(*suggestion.split()[1:])[0] == 0
     assert (tmp_path / "sheet.png").is_file()

@@ -110,6 +110,7 @@ def test_fit_spares_a_picture_that_was_never_named(source, tmp_path):
 
 
 def test_runs_and_results_stay_out_of_image_folders(tmp_path):
+    pytest.importorskip("ultralytics")
     pictures = {f"{split}/{split}{n}.jpg": picture(n + 9 * len(split)) for split in ("train", "val") for n in range(4)}
     source = put_labelled(tmp_path / "source", pictures)
     out, nothing = build(recipe_of(), source, out=tmp_path / "out").out, put(tmp_path / "p.json", [])

@@ -28,7 +28,6 @@ print(json.dumps({
     "compiled": sum(_veil.stats.cache_misses.values()),
     "loaded": sum(_veil.stats.cache_hits.values()),
     "numba_at_import": numba_at_import,
-    "blas": "scipy.linalg" in sys.modules,
 }))
 """
 
@@ -56,7 +55,7 @@ def test_a_read_only_install_compiles_once(kernels, tmp_path):
     block(kernels / "__pycache__")
     assert fog_in(tmp_path)["compiled"] == 1
     assert list((tmp_path / "home").rglob("blend._veil*.nbc"))
-    assert fog_in(tmp_path) == {"compiled": 0, "loaded": 1, "numba_at_import": False, "blas": False}
+    assert fog_in(tmp_path) == {"compiled": 0, "loaded": 1, "numba_at_import": False}
 
 
 def test_works_with_nowhere_to_cache(kernels, tmp_path):

@@ -219,7 +219,8 @@ def _check_class_names(recipe: Recipe, source_classes: list[str]) -> None:
     present = set(map(fold, source_classes))
     for key, classes in ("classes", recipe.classes or {}), ("ignore", recipe.ignore):
         for new, names in classes.items():
-            for name in [name for name in names if fold(name) != fold(new)] or [new] * (key == "classes"):
+            renamed = [name for name in names if fold(name) != fold(new)]
+            for name in [new] if key == "classes" and not renamed else renamed:
                 if fold(name) in present or fold(name) in map(fold, recipe.optional_classes):
                     continue
                 # `pedestrian: [person]` has nothing to rename in a source that says `pedestrian` already.

@@ -127,6 +127,6 @@ def verify(dataset: Annotated[Path, Argument(help="A built dataset.")], workers:
         print(plain(fault))
     if faults:
         raise WeathersynError(
-            f"{dataset} has {len(faults):,} fault(s). Building into it again mends them; --overwrite discards edits too"
+            f"{dataset} has {len(faults):,} fault(s). Building it again repairs them; --overwrite discards edits too"
         )
     print(f"All {verified.images:,} images and their labels are as built, and no scene is in two splits.")

@@ -40,7 +40,7 @@ def print_problem_summary(problems: "list[Problem]", listed_in: object) -> None:
     from weathersyn.datasets.problems import by_kind
 
     if problems:
-        print(f"Mended or left out (every case is in {listed_in}):")
+        print(f"Repaired or left out (every case is in {listed_in}):")
     for kind in by_kind(problems):
         losses = [f"{count:,} {what}" for count, what in ((kind.images, "images"), (kind.boxes, "boxes")) if count]
         lost = f", {' and '.join(losses)} left out" if losses else ""
@@ -55,7 +55,13 @@ def print_built(built: "Built", seconds: float | None = None) -> None:
     print_table(
         ["split", "condition", "images", "boxes", "ignore regions"],
         (
-            [row.split, row.condition + " (real)" * row.real, row.images, sum(row.boxes.values()), row.ignored]
+            [
+                row.split,
+                f"{row.condition} (real)" if row.real else row.condition,
+                row.images,
+                sum(row.boxes.values()),
+                row.ignored,
+            ]
             for row in built.counts
         ),
     )
@@ -73,7 +79,7 @@ def print_built(built: "Built", seconds: float | None = None) -> None:
         )
         return
     print_problem_summary(built.problems, built.out / PROBLEMS_FILE)
-    kept = f" The other {built.images - built.written:,} were there already." * (built.written < built.images)
+    kept = f" The other {built.images - built.written:,} were there already." if built.written < built.images else ""
     print(f"Wrote {built.written:,} images to {built.out}{f' in {seconds:.1f} s' if seconds else ''}.{kept}")
 
 

@@ -104,7 +104,7 @@ def manifest_lines(path: Path) -> Iterator[ManifestLine]:
                 if text.strip():
                     yield decode_line(text)
             except (msgspec.DecodeError, UnicodeDecodeError) as error:
-                raise WeathersynError(f"{path}:{number}: {error}. Building into its folder again mends it") from None
+                raise WeathersynError(f"{path}:{number}: {error}. Building into its folder again repairs it") from None
 
 
 def write_checksums(root: Path) -> None:

@@ -160,7 +160,7 @@ class Metadata(Struct):
 
 
 class Problem(Struct, omit_defaults=True, gc=False):
-    """Something that was mended or left out. `images` and `boxes` count what was left out."""
+    """Something that was repaired or left out. `images` and `boxes` count what was left out."""
 
     kind: str
     message: str

@@ -118,7 +118,7 @@ def draw_splits(
 ) -> None:
     """Set the split of every sample, a whole family at a time. The `settled` families count towards their splits.
 
-    Families are lined up by their rarest class and dealt out in turn, each to the split that is furthest behind its
+    Families are lined up by their rarest class and assigned in turn, each to the split that is furthest behind its
     share. Every stretch of the line, and so every class, is then shared out evenly. A few families of unlike sizes
     are too short a stretch for that, so for a rare class it also counts how far behind a split is in its boxes.
     """
@@ -139,7 +139,7 @@ def draw_splits(
         total = sum(counts.values()) + added
         return {split: (share * total - counts[split]) / added for split, share in shares.items()}
 
-    dealt: dict[Split, list[Family]] = {split: [] for split in shares}
+    assigned: dict[Split, list[Family]] = {split: [] for split in shares}
     images = dict.fromkeys(shares, 0)
     boxes = {label: dict.fromkeys(shares, 0) for label in families_with}
     for sample in (sample for family in settled for sample in family):
@@ -153,15 +153,15 @@ def draw_splits(
         if holders < _RARE_BELOW * len(families):
             need = {split: need[split] + lack for split, lack in behind(boxes[label], contents[index][label]).items()}
         split = max(need, key=need.__getitem__)
-        dealt[split].append(families[index])
+        assigned[split].append(families[index])
         images[split] += len(families[index])
         for label, count in contents[index].items():
             boxes[label][split] += count
     for split in reversed(SPLITS):
-        richest = max(dealt.values(), key=len)
-        if split in dealt and not images[split] and len(richest) > 1:
-            dealt[split].append(richest.pop())
-    for split, members in dealt.items():
+        richest = max(assigned.values(), key=len)
+        if split in assigned and not images[split] and len(richest) > 1:
+            assigned[split].append(richest.pop())
+    for split, members in assigned.items():
         for family in members:
             for sample in family:
                 sample.split = split

@@ -17,7 +17,7 @@ _CLEARLY_OTHER = 0.08
 
 
 def objects(sample: Sample) -> list[LabelledSplit]:
-    return [box.key[:5] for box in sample.boxes if not box.ignore]
+    return [(box.label, *box.corners) for box in sample.boxes if not box.ignore]
 
 
 def settle_horizon(depth: Depth, samples: Sequence[Sample]) -> tuple[Depth, list[str]]:

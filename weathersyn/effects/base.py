@@ -44,7 +44,7 @@ class Step(Settings):
     ) -> Pixels:
         """Weather an RGB (H x W x 3) or grey (H x W, H x W x 1) uint8 image into a new array of the same shape.
 
-        The same seed gives the same pixels. Without one, every call draws afresh. `depth` is a map in metres, a
+        The same seed gives the same pixels. Without one, every call draws again. `depth` is a map in metres, a
         `Geometry` or a `View`, for the physical effects, which otherwise assume flat ground. `shape` is
         ignored: `albumentations.Lambda` passes it.
         """

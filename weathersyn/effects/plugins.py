@@ -62,10 +62,11 @@ def _try_out(kind: type[Effect]) -> None:
         return
     effect, rng = kind(), np.random.default_rng(0)
     image, drawn = rng.integers(256, size=_TRIAL_SHAPE, dtype=np.uint8), effect.draw(rng)
+    positional = ["image", "view"] if kind.uses_depth else ["image"]
     try:
-        signature(effect.apply).bind(image, *[None] * kind.uses_depth, **drawn)
+        signature(effect.apply).bind(*positional, **drawn)
     except TypeError as error:
-        given = ", ".join(["image", *["view"] * kind.uses_depth, *["*"] * bool(drawn), *drawn])
+        given = ", ".join([*positional, "*", *drawn] if drawn else positional)
         raise WeathersynError(
             f"{kind.name}: {error}; it is called as apply({given}). It gets each parameter that is declared as "
             "Annotated[Range, Between(low, high)], `seed` with textured = True, and the view with uses_depth = True"

@@ -208,7 +208,7 @@ class Recipe(Settings):
     conditions: Annotated[dict[Name, Condition], Field(min_length=1)]
     """For each name, a list of steps, or a dataset of real weather for the test split."""
     split: Shares | None = None
-    """Draw the splits afresh in these shares. If left out, the source's own are kept."""
+    """Draw the splits again in these shares. If left out, the source's own are kept."""
     default_split: Shares = Shares(train=0.7, val=0.1, test=0.2)
     """The shares for a source that has no splits, when `split` is left out."""
     group_by: GroupBy | None = None

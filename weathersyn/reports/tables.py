@@ -46,7 +46,9 @@ def cell(scores: Json | None, key: str, *, shaded: bool = False) -> Cell:
     if not scores or scores.get(key) is None:
         return Cell("-")
     form = "+.1f" if f"{key}_within_noise" in scores else ".1f"
-    marks = TRAINED_MARK * bool(scores.get("trained_on")) + f" {NOISE_MARK}" * scores.get(f"{key}_within_noise", False)
+    marks = TRAINED_MARK if scores.get("trained_on") else ""
+    if scores.get(f"{key}_within_noise"):
+        marks += f" {NOISE_MARK}"
     interval = ", ".join(format(100 * end, form) for end in scores[f"{key}_ci"] or ())
     return Cell(format(100 * scores[key], form) + marks, interval, scores[key] if shaded else None)
 

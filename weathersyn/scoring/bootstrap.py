@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from weathersyn.scoring.jit import compiled
+from weathersyn._utils.jit import compiled
 from weathersyn.scoring.tables import Floats, Ints
 
 RESAMPLES = 1000

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 
 from weathersyn.datasets.paths import fold
-from weathersyn.errors import WeathersynError, unknown
+from weathersyn.errors import WeathersynError, listing, unknown
 from weathersyn.scoring.tables import Ints
 
 ClassMap = Mapping[str, str | Sequence[str]] | Sequence[str]
@@ -61,7 +61,7 @@ class ScoredClasses:
     def require(self, model: str, names: Sequence[str], needed: Iterable[int]) -> None:
         """A class that a model cannot name would score a silent zero."""
         if missing := [self.names[label] for label in sorted(set(needed) - set(self.of_model(names).tolist()))]:
-            has = ", ".join(names[:12]) + ", ..." * (len(names) > 12)
+            has = listing(names, 12)
             raise WeathersynError(
                 f"{model} has no class for {', '.join(missing)}; its classes are {has}. Match them with "
                 f"`class_map='MODEL_CLASS={missing[0]}'`, or score fewer with `classes`"

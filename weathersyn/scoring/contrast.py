@@ -1,6 +1,6 @@
 """Recall by how much of each object's contrast the weather has left.
 
-There is no average precision by band: a false alarm has no contrast left, so it would count against every band, and
+There is no average precision by band: a false positive has no contrast left, so it would count against every band, and
 a band's score would then rise and fall with its number of objects.
 """
 

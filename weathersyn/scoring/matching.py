@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from weathersyn.scoring.jit import compiled
+from weathersyn._utils.jit import compiled
 from weathersyn.scoring.tables import Detections, Flags, Floats, GroundTruth, Ints
 
 Bits = NDArray[np.uint16]

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from weathersyn._utils.jit import compiled
 from weathersyn.scoring.bootstrap import Weights, count
-from weathersyn.scoring.jit import compiled
 from weathersyn.scoring.matching import Rules, match, ranked
 from weathersyn.scoring.precision import running_counts
 from weathersyn.scoring.tables import Detections, Flags, Floats, GroundTruth, Ints
@@ -134,26 +134,26 @@ def _rate(
     allowed = np.floor(protocol.fppi[:, None] * frames + _TINY).astype(np.int32)
     found = _hits_within(detections.image[order], matches.hit[order] > 0, allowed, weights)
     missed = 1 - found / np.where(objects > 0, objects, np.nan)
-    hits, false_alarms = running_counts(matches, order)
-    curve = 1 - np.append(0, hits)[np.searchsorted(false_alarms, CURVE_FPPI * frames[0] + _TINY)] / objects[0]
+    hits, false_positives = running_counts(matches, order)
+    curve = 1 - np.append(0, hits)[np.searchsorted(false_positives, CURVE_FPPI * frames[0] + _TINY)] / objects[0]
     return Rate(np.exp(np.log(np.maximum(missed, 1e-10)).mean(axis=0)), curve)
 
 
 @compiled
 def _hits_within(images: Ints, is_hit: Flags, allowed: NDArray[np.int32], weights: Weights) -> NDArray[np.int32]:
-    """For each number of `allowed` false alarms and each resample, the hits that come before the next one."""
-    found, false_alarms = np.zeros_like(allowed), np.zeros(allowed.shape[1], np.int32)
+    """For each number of `allowed` false positives and each resample, the hits that come before the next one."""
+    found, false_positives = np.zeros_like(allowed), np.zeros(allowed.shape[1], np.int32)
     for row in range(len(images)):
         weight = weights[images[row]]
         if is_hit[row]:
             for point in range(len(allowed)):
                 for lane in range(len(weight)):
-                    found[point, lane] += weight[lane] * (false_alarms[lane] <= allowed[point, lane])
+                    found[point, lane] += weight[lane] * (false_positives[lane] <= allowed[point, lane])
         else:
             still_counting = 0
             for lane in range(len(weight)):
-                false_alarms[lane] += weight[lane]
-                still_counting += false_alarms[lane] <= allowed[-1, lane]
+                false_positives[lane] += weight[lane]
+                still_counting += false_positives[lane] <= allowed[-1, lane]
             if not still_counting:
                 break
     return found

@@ -5,8 +5,8 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from weathersyn._utils.jit import compiled
 from weathersyn.scoring.bootstrap import Weights, count
-from weathersyn.scoring.jit import compiled
 from weathersyn.scoring.matching import Bits, Matches, Rules, match
 from weathersyn.scoring.tables import Detections, Floats, GroundTruth, Ints
 
@@ -25,7 +25,7 @@ class Tally(NamedTuple):
     """A row for each IoU threshold."""
     objects: NDArray[np.int32]
     hits: NDArray[np.int32]
-    false_alarms: NDArray[np.int32]
+    false_positives: NDArray[np.int32]
     """At IoU 0.5 and the confidence threshold."""
     matches: Matches
 
@@ -48,8 +48,8 @@ def tally(
     precision = _average_precision(images, hit, ignored, objects, weights, len(IOU_THRESHOLDS))
     precision[:, objects == 0] = np.nan
     confident = detections.score[order] >= threshold
-    hits, false_alarms = confident & (hit & 1 > 0), confident & ((hit | ignored) & 1 == 0)
-    return Tally(precision, objects, count(images[hits], weights), count(images[false_alarms], weights), matches)
+    hits, false_positives = confident & (hit & 1 > 0), confident & ((hit | ignored) & 1 == 0)
+    return Tally(precision, objects, count(images[hits], weights), count(images[false_positives], weights), matches)
 
 
 class Pool:
@@ -64,12 +64,12 @@ class Pool:
         if one.objects[0]:
             self._precision += np.nan_to_num(one.average_precision)
             self._classes += one.objects > 0
-            self._counts += one.objects, one.hits, one.false_alarms
+            self._counts += one.objects, one.hits, one.false_positives
         return self
 
     def scores(self) -> dict[str, Floats]:
         """AP is the mean over the classes. Precision and recall pool them."""
-        objects, hits, false_alarms = self._counts
+        objects, hits, false_positives = self._counts
         known = np.where(objects > 0, 1.0, np.nan)
         precision = known * self._precision / np.maximum(self._classes, 1)
         return {
@@ -77,21 +77,21 @@ class Pool:
             "map50": precision[0],
             "ap60": precision[2],
             "ap75": precision[5],
-            "precision": known * hits / np.maximum(hits + false_alarms, 1),
+            "precision": known * hits / np.maximum(hits + false_positives, 1),
             "recall": known * hits / np.maximum(objects, 1),
-            "f1": known * 2 * hits / np.maximum(hits + false_alarms + objects, 1),
+            "f1": known * 2 * hits / np.maximum(hits + false_positives + objects, 1),
         }
 
 
 def running_counts(matches: Matches, by_score: Ints) -> tuple[Ints, Ints]:
-    """Hits and false alarms so far, at each detection from the most confident, at the first IoU threshold."""
+    """Hits and false positives so far, at each detection from the most confident, at the first IoU threshold."""
     hit, ignored = matches.hit[by_score] & 1 > 0, matches.ignored[by_score] & 1 > 0
     return np.cumsum(hit), np.cumsum(~hit & ~ignored)
 
 
-def precision_curve(hits: Ints, false_alarms: Ints, objects: int) -> Floats:
+def precision_curve(hits: Ints, false_positives: Ints, objects: int) -> Floats:
     """The best precision from each of `RECALLS` on."""
-    envelope = np.maximum.accumulate((hits / np.maximum(hits + false_alarms, 1))[::-1])[::-1]
+    envelope = np.maximum.accumulate((hits / np.maximum(hits + false_positives, 1))[::-1])[::-1]
     return np.append(envelope, 0.0)[np.searchsorted(hits / objects, RECALLS)]
 
 
@@ -101,8 +101,8 @@ def _average_precision(
 ) -> Floats:
     """Walks from the least confident detection up, so that the best precision so far is COCO's envelope.
 
-    The inner loops run over resamples, which vectorises. Most detections are false alarms at every threshold, and cost
-    one such loop in all.
+    The inner loops run over resamples, which vectorises. Most detections are false positives at every threshold, and
+    cost one such loop in all.
     """
     lanes = weights.shape[1]
     seen = np.zeros(lanes, np.int32)

@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from weathersyn._utils.jit import compiled
 from weathersyn.scoring.bootstrap import Weights, count, mean_of_known
 from weathersyn.scoring.condition import Scores, by_class, by_score
-from weathersyn.scoring.jit import compiled
 from weathersyn.scoring.tables import Detections, Flags, Floats, GroundTruth, Ints
 
 _HIT, _FALSE_POSITIVE, _FORGIVEN = 1, 0, -1

@@ -20,6 +20,7 @@ from weathersyn._utils import output
 from weathersyn.builder import estimate as estimate
 from weathersyn.builder import images as rendering
 from weathersyn.builder.images import SceneWriter
+from weathersyn.detectors.training.data import load_training_data
 
 # Kills its own process at the n-th time that it touches the output folder, which no timer could aim as well.
 KILLED_AT = """
@@ -126,7 +127,7 @@ def test_a_full_disk_leaves_half_an_image_that_is_never_taken_for_whole(source, 
     for refusing in (
         weathersyn.verify,
         weathersyn.read_dataset,
-        lambda root: weathersyn.train(root, "yolov8n", out=tmp_path / "run"),
+        load_training_data,
     ):
         with pytest.raises(WeathersynError, match="unfinished"):
             refusing(out)
@@ -201,6 +202,7 @@ def test_ctrl_c_stops_a_build_that_a_second_one_could_not_enter(tmp_path):
 
 
 def test_a_dead_worker_process_is_a_clear_error(tmp_path):
+    pytest.importorskip("albumentations")
     process, _ = started(tmp_path, street(tmp_path / "source", 40), "albumentations: {transform: Blur}")
     next(child for child in psutil.Process(process.pid).children() if "popen_loky" in str(child.cmdline())).kill()
     assert "error: a worker process died" in process.communicate()[1]
@@ -208,6 +210,7 @@ def test_a_dead_worker_process_is_a_clear_error(tmp_path):
 
 
 def test_worker_processes_end_with_a_build_that_is_killed(tmp_path):
+    pytest.importorskip("albumentations")
     process, _ = started(tmp_path, street(tmp_path / "source", 40), "albumentations: {transform: Blur}")
     process.kill()
     process.communicate(timeout=60)  # which returns once no process holds its pipe

@@ -37,7 +37,7 @@ _LABEL_FOLDER_DEPTH = 3
 def read_dataset(
     source: Location, *, format: str | None = None, images: Location | None = None, frame_step: int = 1
 ) -> Dataset:
-    """Read a dataset in any known format. What had to be mended or left out is in its `problems`.
+    """Read a dataset in any known format. What had to be repaired or left out is in its `problems`.
 
     `format` and `images` settle what cannot be recognised. `frame_step` keeps every n-th frame of a video.
     """

@@ -73,7 +73,7 @@ def _box(node: _Node) -> Box:
         attributes["rides"] = [child.identity for child in node.children]
     if label in _IGNORE_REGIONS:
         attributes["original_class"] = label
-    # The official evaluation scores neither of these as pedestrians, nor as false alarms.
+    # The official evaluation scores neither of these as pedestrians, nor as false positives.
     ignore = label in _IGNORE_REGIONS or "sitting-lying" in node.tags or "behind-glass" in node.tags
     if label in _IGNORE_REGIONS and "depiction" in node.tags:  # a crowd on a poster shields no detection
         return Box("depiction", node.x0, node.y0, node.x1, node.y1, True, attributes)

@@ -125,7 +125,9 @@ def label_text(sample: Sample, classes: list[str]) -> bytes:
         difficult, truncated, occluded = (
             [is_set(box.attributes.get(f)) for f in _FLAGS] if box.attributes else (0, 0, 0)
         )
-        extras = "\t\t<occluded>1</occluded>\n" * occluded + "\t\t<ignore>1</ignore>\n" * box.ignore
+        extras = "\t\t<occluded>1</occluded>\n" if occluded else ""
+        if box.ignore:
+            extras += "\t\t<ignore>1</ignore>\n"
         parts.append(
             f"\t<object>\n\t\t<name>{_text(box.label)}</name>\n\t\t<pose>Unspecified</pose>\n"
             f"\t\t<truncated>{+truncated}</truncated>\n"

@@ -231,7 +231,9 @@ class YoloWriter:
             yield "box not written", "a box that differs from its outline's bounds is replaced by them"
 
     def notes(self, setting: str) -> list[str]:
-        return [f"The YOLO labels are for the task '{self.task}'; {setting} chooses another."] * (self.task != "detect")
+        if self.task == "detect":
+            return []
+        return [f"The YOLO labels are for the task '{self.task}'; {setting} chooses another."]
 
     def write_config(self, path: Path, folders: Mapping[str, str], heading: str = "") -> None:
         """No `path` key: Ultralytics would resolve it against the working directory. Without it, it uses the file's."""

@@ -1,16 +1,16 @@
-"""How kernels are compiled and cached."""
+"""What the kernels share: their types, how they are compiled, and two machine instructions."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from hashlib import blake2b
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
-from numba.core.caching import FunctionCache
 from numba.extending import intrinsic
 from numpy.typing import NDArray
+
+from weathersyn._utils.jit import Function, compiled
 
 Bytes = NDArray[np.uint8]
 Words = NDArray[np.uint16]
@@ -18,36 +18,23 @@ Floats = NDArray[np.float32]
 Indices = NDArray[np.uint32]
 Offsets = NDArray[np.int64]
 Shape = tuple[int, ...]
-Function = TypeVar("Function", bound=Callable[..., Any])
 
-_OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_OPTIONS = {"_nrt": False, "no_cfunc_wrapper": True}
 _SOURCES = blake2b(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))).hexdigest()
 
 
-class _KernelCache(FunctionCache):  # type: ignore[misc]
-    """What `cache=True` sets up, with two changes."""
-
-    def _index_key(self, signature: Any, codegen: Any) -> Any:
-        # numba watches only the kernel's own file, and would keep machine code whose helpers have changed.
-        return super()._index_key(signature, codegen), _SOURCES
-
-    def load_overload(self, signature: Any, target_context: Any) -> Any:
-        # numba would first load its whole compiler and SciPy's BLAS, which code that allocates nothing does not need.
-        with self._guard_against_spurious_io_errors():
-            return self._load_overload(signature, target_context)
-
-
 def kernel(function: Function) -> Function:
-    """Compile on the first call, release the GIL, and cache beside the source or else in the user's cache folder."""
-    dispatcher = numba.njit(**_OPTIONS)(function)
-    with suppress(RuntimeError):  # no folder is writable, so each process compiles for itself
-        dispatcher._cache = _KernelCache(function)
-    return cast(Function, dispatcher)
+    """Compile a loop that allocates nothing."""
+    # numba names its cache after this. It watches only the kernel's own file, and would miss a change to a helper.
+    function.__qualname__ += f"_{_SOURCES[:12]}"
+    return compiled(function, **_OPTIONS)
 
 
 def helper(function: Function) -> Function:
     """Compile into the kernels that call it."""
-    return cast(Function, numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function))
+    return cast(
+        Function, numba.njit(forceinline=True, error_model="numpy", no_cpython_wrapper=True, **_OPTIONS)(function)
+    )
 
 
 def read_only(array: Bytes) -> Bytes:

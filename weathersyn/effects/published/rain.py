@@ -11,7 +11,7 @@ from weathersyn.effects.ranges import Between, Range, WholeRange
 
 
 class Rain(ScaledEffect):
-    """Layers of long, fine streaks. Every range but `layers` and `level` is drawn afresh for each layer."""
+    """Layers of long, fine streaks. Every range but `layers` and `level` is drawn again for each layer."""
 
     name = "rain"
     sweep_range = "density", 0.02, 0.5

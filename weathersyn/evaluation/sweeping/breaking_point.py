@@ -38,7 +38,7 @@ def breaking_point(axis: Axis, clear: Floats, recalls: Floats) -> Json | None:
 
 
 def sentence(axis: Axis, model: str, name: str, point: Json | None) -> str:
-    things = name + "s" * (name.isalpha() and not name.endswith(("s", "people", "children")))
+    things = f"{name}s" if name.isalpha() and not name.endswith(("s", "people", "children")) else name
     if point is None:
         return f"{model} finds no {name} even in clear weather."
     if point["value"] is None:
