@@ -3,7 +3,7 @@ import pytest
 
 from weathersyn import WeathersynError
 from weathersyn.depth import Geometry, View
-from weathersyn.depth.relative import view_from_relative
+from weathersyn.depth.model import view_from_relative
 
 
 def test_holes_take_the_nearest_distance_and_sky_stays_far():

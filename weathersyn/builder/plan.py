@@ -23,7 +23,7 @@ from weathersyn.datasets.formats.yolo import YoloWriter
 from weathersyn.datasets.images import fitted_size
 from weathersyn.datasets.masks import mask_folders
 from weathersyn.datasets.model import SPLITS, Attributes, Box, Dataset, Sample, Split, with_own_attributes
-from weathersyn.datasets.naming import unique_stems
+from weathersyn.datasets.paths import unique_stems
 from weathersyn.datasets.selection import keep_images
 from weathersyn.depth.photo import Photo
 from weathersyn.depth.source import DepthSource

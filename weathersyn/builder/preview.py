@@ -16,7 +16,7 @@ from weathersyn.datasets.discovery.reading import Location
 from weathersyn.datasets.images import ImageError, file_sha256, fitted_size, load, shrink
 from weathersyn.datasets.model import Sample
 from weathersyn.datasets.paths import is_image
-from weathersyn.depth.horizon import settle_horizon
+from weathersyn.depth.labels import settle_horizon
 from weathersyn.depth.photo import Photo
 from weathersyn.depth.source import DepthSource
 from weathersyn.errors import WeathersynError

@@ -12,7 +12,7 @@ from weathersyn._utils.output import STATE_FOLDER, own_files
 from weathersyn.datasets.built import BuiltDataset
 from weathersyn.datasets.manifest import CHECKSUMS, MANIFEST, manifest_lines, stem_in_build
 from weathersyn.datasets.model import SPLITS, Problem, Sample, Split
-from weathersyn.datasets.naming import unique_stems
+from weathersyn.datasets.paths import unique_stems
 from weathersyn.datasets.problems import PROBLEMS_FILE
 from weathersyn.errors import WeathersynError
 from weathersyn.recipe.schema import Recipe

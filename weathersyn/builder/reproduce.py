@@ -18,7 +18,7 @@ from weathersyn.datasets.built import BuiltDataset
 from weathersyn.datasets.duplicates.fingerprints import survey
 from weathersyn.datasets.manifest import MANIFEST, RECIPE_FILE, manifest_lines
 from weathersyn.datasets.model import left_out
-from weathersyn.datasets.naming import is_safe_stem
+from weathersyn.datasets.paths import is_safe_stem
 from weathersyn.errors import WeathersynError
 from weathersyn.recipe.schema import Recipe
 

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 import weathersyn
-from weathersyn.cli import building, datasets, detectors, evaluation, explanation, fitting, sweeping
+from weathersyn.cli import building, datasets, detectors, evaluation
 from weathersyn.cli.flags import with_flags
 from weathersyn.errors import WeathersynError
 
@@ -25,12 +25,12 @@ app.command("convert")(datasets.convert)
 app.command("preview")(building.preview)
 app.command("build")(building.build)
 app.command("verify")(building.verify)
-app.command("fit")(fitting.fit)
+app.command("fit")(building.fit)
 app.command("train")(detectors.train)
 app.command("export")(detectors.export)
 app.command("eval")(evaluation.evaluate)
-app.command("sweep")(sweeping.sweep)
-app.command("explain")(explanation.explain)
+app.command("sweep")(evaluation.sweep)
+app.command("explain")(evaluation.explain)
 app.command("run")(evaluation.run)
 
 

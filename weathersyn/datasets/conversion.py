@@ -30,8 +30,7 @@ from weathersyn.datasets.formats.yolo import YoloWriter, split_folders
 from weathersyn.datasets.images import ImageError, encode, is_whole, load, read_bytes
 from weathersyn.datasets.masks import mask_bytes, mask_folders, mask_suffix
 from weathersyn.datasets.model import Dataset, Problem, Sample, left_out
-from weathersyn.datasets.naming import unique_stems
-from weathersyn.datasets.paths import IMAGE_SUFFIXES, stem_of
+from weathersyn.datasets.paths import IMAGE_SUFFIXES, stem_of, unique_stems
 from weathersyn.datasets.problems import write_problems
 from weathersyn.datasets.selection import ignore_boxes
 from weathersyn.errors import WeathersynError, unknown

@@ -1,13 +1,15 @@
-"""What the files and folder names of a dataset on disk say."""
+"""File and folder names: what they say in a dataset on disk, and safe ones for the images that we write."""
 
 import os
 import re
 import unicodedata
+from collections import Counter
 from functools import lru_cache
 from pathlib import Path
 
 from weathersyn._utils.output import STATE_FOLDER
-from weathersyn.datasets.model import Split
+from weathersyn._utils.seeds import derive_seed
+from weathersyn.datasets.model import Sample, Split
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".jfif", ".png", ".webp", ".bmp", ".tif", ".tiff")
 UNDECODABLE_SUFFIXES = tuple(
@@ -88,3 +90,25 @@ def roboflow_family(name: str) -> str | None:
     """Roboflow names every augmented copy of a photo `<photo>.rf.<hash>.jpg`."""
     photo, mark, _ = name.rpartition("/")[2].partition(".rf.")
     return f"roboflow:{photo}" if mark else None
+
+
+_UNSAFE = re.compile(r'[\x00-\x1f\x7f\x85\u2028\u2029<>:"/\\|?*]|^[.\s]|\s$')
+_MAX_STEM_BYTES = 160
+
+
+def is_safe_stem(stem: str) -> bool:
+    return bool(stem) and not _UNSAFE.search(stem.rstrip())
+
+
+def unique_stems(samples: list[Sample]) -> list[str]:
+    """Each image's own stem. Namesakes get a tag made from their path, which no other image can change."""
+    stems = [_UNSAFE.sub("_", stem_of(s.name)).encode()[:_MAX_STEM_BYTES].decode(errors="ignore") for s in samples]
+    uses = Counter(map(fold, stems))
+    for index, (sample, stem) in enumerate(zip(samples, stems, strict=True)):
+        if uses[fold(stem)] > 1 or not stem:
+            attempt = 0
+            while fold(tagged := f"{stem}-{derive_seed(sample.name, attempt) % 16**8:08x}") in uses:
+                attempt += 1
+            uses[fold(tagged)] = 1
+            stems[index] = tagged
+    return stems

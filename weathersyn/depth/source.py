@@ -8,12 +8,10 @@ from msgspec.structs import replace
 
 from weathersyn._utils.parallel import Workers
 from weathersyn.datasets.model import Sample
-from weathersyn.depth.horizon import objects, settle_horizon
-from weathersyn.depth.labels import view_from_labels
+from weathersyn.depth.labels import objects, settle_horizon, view_from_labels
 from weathersyn.depth.maps import find_maps, read_metres
-from weathersyn.depth.model import DepthModel
+from weathersyn.depth.model import DepthModel, view_from_relative
 from weathersyn.depth.photo import Photo
-from weathersyn.depth.relative import view_from_relative
 from weathersyn.depth.settings import Depth
 from weathersyn.depth.view import View
 

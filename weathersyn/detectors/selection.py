@@ -1,4 +1,4 @@
-"""From `--model` and `--weights` to a network and the checkpoint that it starts from."""
+"""From a model's name and its weights to a network and the checkpoint that it starts from."""
 
 import re
 from collections.abc import Mapping

@@ -20,8 +20,7 @@ from weathersyn.datasets.images import ImageError, fitted_size, load, shrink
 from weathersyn.datasets.model import Dataset, Sample
 from weathersyn.errors import WeathersynError, unknown
 from weathersyn.fitting.features import SIZE, Table, features_of
-from weathersyn.fitting.groups import GROUPS
-from weathersyn.fitting.matching import Simulator, Trials, sort_photos
+from weathersyn.fitting.matching import GROUPS, Simulator, Trials, sort_photos
 from weathersyn.recipe.schema import Recipe, Schedule
 from weathersyn.reports import sheets
 

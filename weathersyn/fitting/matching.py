@@ -1,5 +1,6 @@
 """Matching by simulation: weather the clear scenes at known values, and learn to read those from the result."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -10,9 +11,39 @@ from scipy.spatial.distance import cdist
 from scipy.stats import qmc
 
 from weathersyn._utils.pixels import Pixels
+from weathersyn.effects import DepthFog, Dust, Effect, LowLight, Rainfall, Snowfall, SunGlare
+from weathersyn.effects.ranges import LogBetween
 from weathersyn.fitting.features import Table, features_of
-from weathersyn.fitting.groups import EffectGroup
 from weathersyn.render import Renderer, Scene
+
+
+@dataclass(frozen=True)
+class EffectGroup:
+    effect: type[Effect]
+    sought: dict[str, tuple[float, float]]
+
+    def values(self, places: Sequence[float]) -> dict[str, float]:
+        """The parameters at these places from 0 to 1, which are spaced as the effect draws them."""
+        return {name: self._value(name, place) for name, place in zip(self.sought, places, strict=True)}
+
+    def _value(self, name: str, place: float) -> float:
+        low, high = self.sought[name]
+        is_log = any(isinstance(mark, LogBetween) for mark in self.effect.model_fields[name].metadata)
+        value = low * math.pow(high / low, place) if is_log else low + (high - low) * place
+        return round(value) if isinstance(low, int) else float(f"{round(value, 4):.3g}")
+
+
+_EFFECTS: dict[str, type[Effect]] = {
+    "fog": DepthFog,
+    "dust": Dust,
+    "rain": Rainfall,
+    "snow": Snowfall,
+    "night": LowLight,
+    "glare": SunGlare,
+}
+GROUPS = {name: EffectGroup(effect, effect.fit_ranges) for name, effect in _EFFECTS.items()}
+"""By the name of the condition."""
+
 
 _TRIALS = 384
 _CALIBRATION_TRIALS = 96

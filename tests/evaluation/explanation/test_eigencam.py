@@ -15,8 +15,8 @@ from weathersyn.evaluation.explanation.eigencam import eigencam, first_component
 from weathersyn.evaluation.explanation.explain import Request, explain_test_set
 from weathersyn.evaluation.explanation.heat import share_inside
 from weathersyn.evaluation.explanation.panels import Panel
+from weathersyn.evaluation.explanation.result import HeatTally
 from weathersyn.evaluation.explanation.scenes import read_test_set
-from weathersyn.evaluation.explanation.tally import HeatTally
 
 NOTHING = np.empty((0, 6), np.float32)
 

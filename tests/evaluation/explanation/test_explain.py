@@ -11,8 +11,7 @@ from tests.helpers import coco_json, put
 from weathersyn import WeathersynError, evaluate, explain, load_results
 from weathersyn.cli import app
 from weathersyn.evaluation.explanation.explain import Request, explain_test_set
-from weathersyn.evaluation.explanation.picking import named_scenes, pick_scenes
-from weathersyn.evaluation.explanation.scenes import read_test_set
+from weathersyn.evaluation.explanation.scenes import named_scenes, pick_scenes, read_test_set
 from weathersyn.evaluation.explanation.sheet import DETECTED, TRUTH
 
 

@@ -1,4 +1,4 @@
-"""YOLO labels: a text file per image and a row per object, in fractions of the image's size."""
+"""YOLO labels, read and written: a text file per image and a row per object, in fractions of the image's size."""
 
 from array import array
 from collections import Counter

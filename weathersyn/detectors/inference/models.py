@@ -1,4 +1,4 @@
-"""Every kind of detector behind one interface. Choosing one loads neither torch nor the model."""
+"""From what a user gives as a model to its name and its adapter. Choosing one loads neither torch nor the model."""
 
 import csv
 import re

@@ -1,4 +1,4 @@
-"""Effects whose numbers count in pixels, and so hold at one image size."""
+"""What the published effects share: numbers that count in pixels, and ImageNet-C's five severities."""
 
 from typing import Annotated, Any, ClassVar, Literal
 

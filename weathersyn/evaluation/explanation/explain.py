@@ -13,11 +13,17 @@ from weathersyn.detectors.inference.models import Model, Named, named, resolve_a
 from weathersyn.errors import WeathersynError, unknown
 from weathersyn.evaluation.explanation.explained_model import ExplainedModel
 from weathersyn.evaluation.explanation.panels import Panel, choose_target, eigencam_panels, lime_panels
-from weathersyn.evaluation.explanation.picking import PICKS, Scene, named_scenes, pick_scenes
-from weathersyn.evaluation.explanation.result import FORMAT_VERSION, Explanation, describe
-from weathersyn.evaluation.explanation.scenes import TestSet, pixels_of, read_test_set
+from weathersyn.evaluation.explanation.result import FORMAT_VERSION, Explanation, HeatTally, describe
+from weathersyn.evaluation.explanation.scenes import (
+    PICKS,
+    Scene,
+    TestSet,
+    named_scenes,
+    pick_scenes,
+    pixels_of,
+    read_test_set,
+)
 from weathersyn.evaluation.explanation.sheet import draw_sheet
-from weathersyn.evaluation.explanation.tally import HeatTally
 from weathersyn.scoring.classes import ClassMap
 
 SHEET, SUMMARY = "sheet.png", "explanation.json"

@@ -10,8 +10,7 @@ from weathersyn.errors import WeathersynError
 from weathersyn.evaluation.explanation.eigencam import eigencam
 from weathersyn.evaluation.explanation.explained_model import Detection, ExplainedModel
 from weathersyn.evaluation.explanation.heat import Heat, Share, heat_size, share_inside
-from weathersyn.evaluation.explanation.picking import Scene
-from weathersyn.evaluation.explanation.scenes import pixels_of
+from weathersyn.evaluation.explanation.scenes import Scene, pixels_of
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ import numpy as np
 from weathersyn._utils.pixels import Pixels
 from weathersyn._utils.seeds import derive_seed
 from weathersyn.datasets.model import Sample
-from weathersyn.depth.horizon import settle_horizon
+from weathersyn.depth.labels import settle_horizon
 from weathersyn.depth.photo import Photo
 from weathersyn.depth.settings import Depth
 from weathersyn.depth.source import DepthSource

@@ -14,6 +14,7 @@ from typing import Any
 import msgspec
 import torch
 import ultralytics
+from ultralytics.utils.callbacks import default_callbacks
 from ultralytics.utils.torch_utils import init_seeds
 
 from weathersyn._utils.logs import note
@@ -24,7 +25,6 @@ from weathersyn.detectors.selection import build_checked, choose
 from weathersyn.detectors.training.data import TrainingData, load_training_data
 from weathersyn.detectors.training.presets import PRESETS
 from weathersyn.detectors.training.ultralytics.loader import TrainingImages
-from weathersyn.detectors.training.ultralytics.overriding import check_overrides
 from weathersyn.detectors.training.ultralytics.settings import configure, largest_box
 from weathersyn.detectors.training.ultralytics.trainer import Trainer, TrainingJob
 from weathersyn.detectors.training.weather import LiveWeather
@@ -198,3 +198,15 @@ def _run(job: TrainingJob, out: Path, settings: dict[str, Any], record: dict[str
     state = torch.load(state_file, map_location="meta", weights_only=True)  # Windows cannot delete a mapped file
     record.update(best=state["best"], epochs_run=state["epochs_done"], seconds=round(state["seconds"], 1))
     write_record(out, record)
+
+
+def check_overrides(*classes: type) -> None:
+    """Methods that are marked `@override` must exist in a base class, and those named `on_...` must be events."""
+    for kind in classes:
+        for name, method in vars(kind).items():
+            is_gone = getattr(method, "__override__", False) and not any(hasattr(b, name) for b in kind.__bases__)
+            if is_gone or (name.startswith("on_") and name not in default_callbacks):
+                raise WeathersynError(
+                    f"Ultralytics {ultralytics.__version__} has no {kind.__bases__[0].__name__}.{name}, which "
+                    "weathersyn trains through. Upgrade weathersyn, or install the Ultralytics that it asks for"
+                )
