@@ -45,7 +45,7 @@ def print_row(job: str, peer: str, theirs: float, ours: float) -> None:
 
 
 def opened(checkpoint: Path, imgsz: int | None = None, full_precision: bool = False) -> ExplainedModel:
-    return ExplainedModel(resolve("model", checkpoint, Inference(imgsz, "cpu", full_precision)), None)
+    return ExplainedModel("model", resolve("model", checkpoint, Inference(imgsz, "cpu", full_precision)).open(), None)
 
 
 def time_eigencam(checkpoint: Path, image: np.ndarray, imgsz: int, layer: str, rounds: int) -> None:

@@ -7,11 +7,14 @@ import subprocess
 import sys
 from copy import deepcopy
 from importlib.metadata import version
+from pathlib import Path
 
+import numpy as np
 import pytest
+from PIL import Image
 
 import weathersyn
-from tests.helpers import hashes, picture, put, street
+from tests.helpers import exif, hashes, picture, put, street
 from weathersyn import Box, Dataset, Sample, WeathersynError
 from weathersyn._utils.logs import note
 from weathersyn.cli.flags import with_flags
@@ -94,6 +97,23 @@ def test_a_dataset_made_by_hand_is_clipped_and_checked(tmp_path):
     dataset.samples[0].boxes[0].label = "persn"
     with pytest.raises(WeathersynError, match="Did you mean 'person'"):
         weathersyn.build(RECIPE, dataset, **settings)
+
+
+def test_a_sample_made_by_hand_is_turned_upright_and_must_have_its_files_size(tmp_path):
+    path = put(tmp_path / "photos/a.png", picture(0), exif=exif(6))
+    settings = {"out": tmp_path / "built", "overrides": {"split": {"test": 1}, "output.format": "png"}}
+    for size in (0, 0), np.array([64, 96]):
+        built = weathersyn.build(RECIPE, Dataset("own", [], [Sample(Path("a.png"), path, *size, [])]), **settings)
+        written = Image.open(built.out / "images/test/clear/a__clear.png")
+        np.testing.assert_array_equal(written, np.rot90(picture(0), -1))
+    with pytest.raises(WeathersynError, match="is 64x96 when upright, but its sample says 96x64"):
+        weathersyn.build(RECIPE, Dataset("own", [], [Sample("a.png", path, 96, 64, [])]), **settings)
+
+
+@pytest.mark.parametrize("fog", [[DepthFog()], ("depth_fog",), DepthFog(), Compose([DepthFog()])])
+def test_an_override_reaches_into_effect_objects(fog):
+    recipe = weathersyn.load_recipe({"conditions": {"fog": fog}}, {"conditions.fog.depth_fog.visibility_m": 60})
+    assert recipe.conditions["fog"].effects()[0].visibility_m == 60
 
 
 def test_a_built_dataset_tells_what_it_holds(built):

@@ -1,4 +1,4 @@
-"""Running one function over many items on every core."""
+"""Running one function over many items on every core, with a progress bar and an allocator that suits frames."""
 
 import ctypes
 import os

@@ -14,7 +14,7 @@ from weathersyn.builder.sources import main_source, read_sources
 from weathersyn.datasets.boxes import resized
 from weathersyn.datasets.discovery.reading import Location
 from weathersyn.datasets.images import ImageError, file_sha256, fitted_size, load, shrink
-from weathersyn.datasets.model import Sample
+from weathersyn.datasets.model import Dataset, Sample
 from weathersyn.datasets.paths import is_image
 from weathersyn.depth.labels import settle_horizon
 from weathersyn.depth.photo import Photo
@@ -31,7 +31,7 @@ _IGNORE_COLOUR = "#bbbbbb"
 
 def preview(
     recipe: RecipeLike,
-    source: Location,
+    source: Location | Dataset,
     *,
     out: Location | None = None,
     format: str | None = None,
@@ -49,7 +49,7 @@ def preview(
     if not recipe.synthetic_conditions:
         raise WeathersynError("the recipe has only real conditions, so there is no weather to show")
     changes = {"conditions": recipe.synthetic_conditions, "sources": {}, "seed": recipe.seed if seed is None else seed}
-    is_bare = format == "images" or _is_unlabelled(Path(source))
+    is_bare = format == "images" or (not isinstance(source, Dataset) and _is_unlabelled(Path(source)))
     if is_bare:
         changes |= {"classes": None, "ignore": {}, "filter": Filter(), "group_by": None}
     extra_sources, recipe = recipe.sources, recipe.model_copy(update=changes)

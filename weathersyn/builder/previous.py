@@ -1,4 +1,4 @@
-"""Where an earlier build placed each source image."""
+"""The previous build in a folder: where it placed each source image, and which files are its own."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field

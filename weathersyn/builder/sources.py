@@ -1,18 +1,16 @@
 """Reading a recipe's sources into one dataset, with one set of classes."""
 
-import os
 from collections import Counter
 from collections.abc import Iterator
-from copy import deepcopy
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from weathersyn._utils.seeds import derive_seed
-from weathersyn.datasets.boxes import cleaned, drop_repeats
+from weathersyn.datasets.boxes import drop_repeats
 from weathersyn.datasets.discovery.reading import Location, read_dataset
 from weathersyn.datasets.manifest import joined_name
-from weathersyn.datasets.model import ANY_CLASS, Dataset, Sample, relicensed
+from weathersyn.datasets.model import Dataset, Sample, relicensed
 from weathersyn.datasets.paths import fold
 from weathersyn.datasets.selection import accepting, ignore_boxes, keep_images, keep_images_where, map_classes
 from weathersyn.errors import WeathersynError, unknown
@@ -60,33 +58,11 @@ def main_source(
     if given is None:
         return None
     if isinstance(given, Dataset):
-        if format or images:
-            raise WeathersynError("`format` and `images` say how to read a dataset, and this one is read already")
-        return InMemory.model_construct(dataset=given, where=recipe.filter.where)
+        return InMemory.model_construct(dataset=given, format=format, images=images, where=recipe.filter.where)
     folder = None if images is None else Path(images)
     return Source.model_construct(
         path=Path(given).expanduser(), format=format, images=folder, where=recipe.filter.where
     )
-
-
-def _read(source: Source, frame_step: int) -> Dataset:
-    if not isinstance(source, InMemory):
-        return read_dataset(str(source.path), format=source.format, images=source.images, frame_step=frame_step)
-    given: Dataset = source.dataset
-    if not given.samples or len({sample.name for sample in given.samples}) < len(given.samples):
-        raise WeathersynError("`source`: expected samples, each with a name of its own")
-    dataset = deepcopy(given, {id(given.unpacked): given.unpacked})  # a build renames and drops boxes
-    for sample in dataset.samples:
-        if sample.path is None:
-            raise WeathersynError(f"`source`: {sample.name} has no image file")
-        if strange := {box.label for box in sample.boxes} - {*dataset.classes, ANY_CLASS}:
-            raise WeathersynError(
-                f"`source`: {sample.name} has a box of {unknown('class', min(strange), given.classes)}"
-            )
-        sample.path = os.path.abspath(sample.path)
-        sample.boxes = cleaned(sample, sample.width, sample.height, dataset.problems)
-    dataset.locations = dataset.locations or sorted({Path(str(sample.path)).parent for sample in dataset.samples})
-    return dataset
 
 
 def read_sources(recipe: Recipe, main: Source | None, check_classes: bool = True) -> Sources:
@@ -159,10 +135,14 @@ def _read_all(recipe: Recipe, main: Source | None) -> Iterator[tuple[Origin, Dat
         selection = {"where": own.where, "frame_step": own.frame_step}
         sources[key] = main.model_copy(update=selection) if main and not own.path else own
     for name, source in sources.items():
-        dataset = _read(source, source.frame_step or recipe.frame_step)
-        if dataset.samples[0].path is None:
-            cause = next(problem for problem in dataset.problems if problem.kind == "no images")
-            raise WeathersynError(f"{source.path}: the labels' images were not found: {cause.message}")
+        given = source.dataset if isinstance(source, InMemory) else str(source.path)
+        step = source.frame_step or recipe.frame_step
+        dataset = read_dataset(given, format=source.format, images=source.images, frame_step=step)
+        if lacking := [sample.name for sample in dataset.samples if sample.path is None]:
+            causes = (problem.message for problem in dataset.problems if problem.kind == "no images")
+            cause = next(causes, f"{lacking[0]} has no path").replace("--images", "`images`")
+            raise WeathersynError(f"{source.path or '`source`'}: the labels' images were not found: {cause}")
+        dataset.locations = dataset.locations or sorted({Path(str(sample.path)).parent for sample in dataset.samples})
         try:
             keep_images_where(dataset, source.where)
         except WeathersynError as error:

@@ -26,7 +26,7 @@ from weathersyn.datasets.manifest import (
     stored_recipe,
 )
 from weathersyn.datasets.model import SPLITS, Dataset, Sample
-from weathersyn.errors import WeathersynError
+from weathersyn.errors import WeathersynError, unknown
 
 
 @dataclass(frozen=True)
@@ -61,6 +61,8 @@ class BuiltDataset:
 
     def conditions(self, split: str = "test") -> list[str]:
         """List the conditions that a split has images of."""
+        if split not in SPLITS:
+            raise WeathersynError(unknown("split", split, SPLITS))
         return list(dict.fromkeys(line.condition for line in self.manifest.values() if line.split == split))
 
     def annotation_file(self, split: str, condition: str | None = None) -> Path:
@@ -78,6 +80,8 @@ class BuiltDataset:
     def read(self, split: str | None = None, condition: str | None = None) -> Dataset:
         """Read the samples with all their labels: every one, or a split's, in all conditions or in one."""
         if split is None:
+            if condition:
+                raise WeathersynError("`condition` needs a `split`")
             return read_dataset(self.root)
         if not self.annotation_file(split, condition).is_file():
             raise WeathersynError(f"{self.root} has no {split} split{f' in {condition}' if condition else ''}")
@@ -128,8 +132,10 @@ class BuiltDataset:
         return list(records.values())
 
 
-def find_built(location: Location) -> BuiltDataset | None:
+def find_built(location: Location | Dataset) -> BuiltDataset | None:
     """Open the built dataset at a folder, or at a file in it such as its data.yaml. None for any other place."""
+    if isinstance(location, Dataset):
+        raise WeathersynError("expected a dataset on disk; `build` writes one from a dataset in memory")
     path = Path(location).expanduser()
     root = path.parent if path.is_file() and is_built(path.parent) else path
     check_readable(root)

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Callable
-from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -92,12 +91,9 @@ def convert(
     if yolo_task and to != "yolo":
         raise WeathersynError("`yolo_task` applies only to `to='yolo'`")
     out, layout = Path(out).expanduser(), _LAYOUTS[to]
-    if isinstance(dataset, Dataset):  # the caller's stays as it is
-        samples = [replace(sample, boxes=list(map(replace, sample.boxes))) for sample in dataset.samples]
-        data = replace(dataset, samples=samples, problems=list(dataset.problems), metadata=deepcopy(dataset.metadata))
-    else:
+    if not isinstance(dataset, Dataset):
         check_output(out, [Path(dataset).expanduser()], kind=_KIND)
-        data = read_dataset(dataset, format=format, images=images, frame_step=frame_step)
+    data = read_dataset(dataset, format=format, images=images, frame_step=frame_step)
     for sample in data.samples:
         if not sample.width:
             raise WeathersynError(f"the labels do not tell the size of {sample.name}; give the images with `images`")

@@ -50,7 +50,7 @@ class Inspection(Struct):
 
 
 def inspect(
-    dataset: Location,
+    dataset: Location | Dataset,
     *,
     format: str | None = None,
     images: Location | None = None,

@@ -7,10 +7,11 @@ from pathlib import Path
 from weathersyn._utils.output import replacing
 from weathersyn.datasets.discovery.reading import Location
 from weathersyn.detectors.inference.base import Inference
-from weathersyn.detectors.inference.models import Model, Named, named
+from weathersyn.detectors.inference.models import Named, named
+from weathersyn.detectors.inference.predict import Predictor
 from weathersyn.errors import WeathersynError
 from weathersyn.evaluation.compare import compile_results
-from weathersyn.evaluation.evaluator import Evaluator, open_test_split
+from weathersyn.evaluation.evaluator import Evaluator, open_models, open_test_split
 from weathersyn.evaluation.explanation.explain import Request, explain_test_set
 from weathersyn.evaluation.explanation.result import Explanation
 from weathersyn.evaluation.explanation.scenes import read_test_set
@@ -58,13 +59,13 @@ def evaluate(
     benchmarks = [benchmarks] if isinstance(benchmarks, str) else benchmarks
     models, files = named(models, predictions)
     test = open_test_split(dataset, out, kind="results")
-    with Evaluator(test, class_map, classes, allow_leaks) as evaluator:
-        check_benchmarks(benchmarks, evaluator.classes.names)
-        from_files = [evaluator.from_file(name, path) for name, path in files.items()]  # first, as they may be refused
-        predictors = evaluator.admit(models, Inference(imgsz, device, full_precision), cache, progress)
-        admitted = [predictor.model for predictor in predictors]
-        explanation = explain_models(test.built.root, admitted, class_map, classes, seed, progress) if explain else None
-        from_models = [evaluator.from_model(predictors.pop(0)) for _ in admitted]  # which frees each model in turn
+    evaluator = Evaluator(test, class_map, classes, allow_leaks)
+    check_benchmarks(benchmarks, evaluator.classes.names)
+    from_files = [evaluator.from_file(name, path) for name, path in files.items()]  # first, as they may be refused
+    with open_models(models, Inference(imgsz, device, full_precision), test.classes, cache, progress) as loaded:
+        evaluator.admit(loaded)
+        explanation = explain_models(test.built.root, loaded, class_map, classes, seed, progress) if explain else None
+        from_models = [evaluator.from_model(loaded.pop(0)) for _ in models]  # which frees each model in turn
     results = compile_results(evaluator, from_models + from_files, resamples, seed, benchmarks)
     if explanation:
         add_heat(results, explanation.summary, _SHEET if out else None)
@@ -78,13 +79,13 @@ def evaluate(
 
 
 def explain_models(
-    root: Path, models: list[Model], class_map: ClassMap, classes: Sequence[str], seed: int, progress: bool
+    root: Path, models: list[Predictor], class_map: ClassMap, classes: Sequence[str], seed: int, progress: bool
 ) -> Explanation:
     """Of those that have layers."""
-    if not (readable := [model for model in models if model.has_layers]):
+    if not (readable := [one for one in models if one.model.has_layers]):
         raise WeathersynError(
             "`explain=True` needs a model whose layers can be read, such as a run's folder. For a function or an ONNX "
-            "file, use `weathersyn explain --method lime`"
+            "file, use the command or function explain, with the method lime"
         )
     return explain_test_set(read_test_set(root, (), class_map, classes), readable, Request(seed=seed), progress)
 

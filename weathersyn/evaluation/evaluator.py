@@ -1,11 +1,11 @@
 """The evaluator, which admits, loads and caches models, and gives their detections in the classes that are scored."""
 
-from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import cv2
 import numpy as np
@@ -18,7 +18,7 @@ from weathersyn.datasets.duplicates.exposure import seen_test_scenes
 from weathersyn.datasets.duplicates.scene_records import SceneRecord
 from weathersyn.detectors.inference.base import NMS_IOU, Inference
 from weathersyn.detectors.inference.cache import open_cache
-from weathersyn.detectors.inference.models import resolve_all
+from weathersyn.detectors.inference.models import resolve
 from weathersyn.detectors.inference.predict import BuiltImages, Predictor
 from weathersyn.errors import WeathersynError, listing
 from weathersyn.scoring.classes import ClassMap, ScoredClasses
@@ -53,12 +53,12 @@ class ModelResult:
 
 
 class Evaluator:
-    """A built dataset's test split, and enough of val to choose a threshold on. Leaving it closes its caches."""
+    """A built dataset's test split, and enough of val to choose a threshold on."""
 
     def __init__(self, test: LabelledSplit, class_map: ClassMap, classes: Sequence[str], allow_leaks: bool) -> None:
         val = load_split(test.built, "val")
         self.test, self.val, self.classes = test, val, ScoredClasses(test.classes, class_map, classes)
-        self._allow_leaks, self._caches = allow_leaks, ExitStack()
+        self._allow_leaks = allow_leaks
         self._leaked: dict[str, int] = {}
         self.truth = self._scored(test)
         self._needed = np.unique(self.truth.label[~self.truth.ignore]).tolist()
@@ -72,12 +72,6 @@ class Evaluator:
         drawn = sorted(range(len(pictures)), key=lambda row: derive_seed("val", pictures[row].file_name))
         self._val_rows = np.array(sorted(drawn[:MAX_VAL_IMAGES]), np.int64)
         self._val_images = BuiltImages(test.built.root, [pictures[row] for row in self._val_rows])
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *error: Any) -> None:
-        self._caches.__exit__(*error)
 
     @property
     def val_images(self) -> int:
@@ -96,14 +90,10 @@ class Evaluator:
         labels = self.classes.of_dataset(split.classes)[split.truth.label]
         return replace(split.truth, label=labels)[labels >= 0]
 
-    def admit(self, models: Mapping[str, Any], inference: Inference, cache: bool, progress: bool) -> list[Predictor]:
+    def admit(self, predictors: list[Predictor]) -> None:
         """Refuse any model that cannot be scored honestly, before the first one spends minutes on the images."""
-        predictors = []
-        for model in resolve_all(models, inference, self.test.classes):
-            stored = self._caches.enter_context(open_cache(model.identity if cache else None))
-            predictors.append(Predictor(model, stored, progress))
-            self._check_honest(predictors[-1])
-        return predictors
+        for predictor in predictors:
+            self._check_honest(predictor)
 
     def _check_honest(self, predictor: Predictor) -> None:
         model = predictor.model
@@ -196,6 +186,19 @@ class Evaluator:
         labels = targets[detections.label]
         merged = np.flatnonzero(np.bincount(targets[targets >= 0]) > 1)
         return _suppress_doubles(replace(detections, label=labels)[labels >= 0], merged)
+
+
+@contextmanager
+def open_models(
+    models: Mapping[str, Any], inference: Inference, dataset_classes: Sequence[str], cache: bool, progress: bool
+) -> Iterator[list[Predictor]]:
+    """Find each model and open its cache, for `evaluate`, `sweep` and `explain`. Each is loaded once it is needed."""
+    inference, predictors = replace(inference, classes=tuple(dataset_classes)), []
+    with ExitStack() as caches:
+        for model in [resolve(name, what, inference) for name, what in models.items()]:
+            stored = caches.enter_context(open_cache(model.identity if cache else None))
+            predictors.append(Predictor(model, stored, progress))
+        yield predictors
 
 
 def open_test_split(dataset: Location, out: Path | None, *, kind: str) -> LabelledSplit:

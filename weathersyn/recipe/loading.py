@@ -9,8 +9,10 @@ from pydantic import ValidationError
 
 from weathersyn._utils.settings import explain
 from weathersyn._utils.yamlfile import parse_yaml, read_yaml
+from weathersyn.effects import Compose, Step
 from weathersyn.errors import WeathersynError, unknown
 from weathersyn.recipe.schema import Recipe
+from weathersyn.recipe.steps import dump_step
 
 RecipeLike = Recipe | Mapping[str, Any] | str | PathLike[str]
 Overrides = Mapping[str, Any] | Iterable[str]
@@ -88,7 +90,7 @@ def _from_working_directory(key: str, value: Any) -> Any:
         }
     if isinstance(value, list) and key == "effect_files":
         return [_from_working_directory(key, one) for one in value]
-    if not isinstance(value, str):
+    if not isinstance(value, str | PathLike):
         return value
     is_path = key.endswith((".path", ".images")) or key in ("depth.maps", "effect_files")
     is_path = is_path or (key == "depth.model" and Path(value).expanduser().is_dir())
@@ -100,7 +102,10 @@ def _with(node: Any, keys: list[str], value: Any) -> Any:
     if not keys:
         return value
     key, *rest = keys
-    if isinstance(node, list):
+    if isinstance(node, Step):  # in a recipe that was given as a dict
+        node = dump_step(node)["sequence"]["steps"] if isinstance(node, Compose) and node.probability == 1 else [node]
+    if isinstance(node, list | tuple):
+        node = [dump_step(step) if isinstance(step, Step) else step for step in node]
         steps = [{step: None} if isinstance(step, str) and rest else step for step in node]
         names = [next(iter(step), None) if isinstance(step, dict) else None for step in steps]
         if key in names:  # a step by its effect's name
@@ -108,7 +113,7 @@ def _with(node: Any, keys: list[str], value: Any) -> Any:
         elif key.isdecimal() and int(key) < len(node):
             index = int(key)
         else:
-            raise LookupError(unknown("step", key, [*filter(None, map(str, names)), *map(str, range(len(node)))]))
+            raise LookupError(unknown("step", key, [*map(str, filter(None, names)), *map(str, range(len(node)))]))
         return [*node[:index], _with(steps[index], rest, value), *node[index + 1 :]]
     if node is not None and not isinstance(node, dict):
         raise LookupError(f"{node!r} has no key '{key}'")

@@ -15,6 +15,7 @@ from weathersyn.datasets.duplicates.scene_records import SCENES_FILE, read_scene
 from weathersyn.datasets.formats.base import Labels
 from weathersyn.datasets.formats.yolo_config import CONFIG_SUFFIXES, data_root
 from weathersyn.datasets.image_index import ImageIndex
+from weathersyn.datasets.in_memory import checked_copy
 from weathersyn.datasets.manifest import MANIFEST, RECIPE_FILE, check_readable
 from weathersyn.datasets.masks import sort_images_beside
 from weathersyn.datasets.model import SPLITS, Dataset, Problem, Sample
@@ -35,12 +36,17 @@ _LABEL_FOLDER_DEPTH = 3
 
 
 def read_dataset(
-    source: Location, *, format: str | None = None, images: Location | None = None, frame_step: int = 1
+    source: Location | Dataset, *, format: str | None = None, images: Location | None = None, frame_step: int = 1
 ) -> Dataset:
     """Read a dataset in any known format. What had to be repaired or left out is in its `problems`.
 
-    `format` and `images` settle what cannot be recognised. `frame_step` keeps every n-th frame of a video.
+    `format` and `images` settle what cannot be recognised. `frame_step` keeps every n-th frame of a video. A
+    `Dataset` is checked against its images, and copied.
     """
+    if isinstance(source, Dataset):
+        if format or images:
+            raise WeathersynError("`format` and `images` say how to read a dataset, and this one is read already")
+        return checked_copy(source)
     if frame_step < 1:
         raise WeathersynError(f"frame step: expected 1 or more, got {frame_step}")
     unpacked: list[Any] = []

@@ -62,11 +62,6 @@ def default_name(what: Any) -> str:
     return path.stem if path.is_file() or path.suffix == ".pt" else path.name.removeprefix("torchvision:")
 
 
-def resolve_all(models: Mapping[str, Any], inference: Inference, classes: Sequence[str]) -> list[Model]:
-    """Find each model without loading it. `classes` are the dataset's, for weights that come without names."""
-    return [resolve(name, what, replace(inference, classes=tuple(classes))) for name, what in models.items()]
-
-
 def resolve(name: str, what: Any, inference: Inference) -> Model:
     def model(adapter: str, arguments: list[Any], identity: object, history: Path | None = None) -> Model:
         versions = [_version(library) for library in _LIBRARIES]
@@ -178,7 +173,8 @@ def named(models: Named, predictions: Named = ()) -> tuple[dict[str, Any], dict[
     for name, what in entries + files:
         name = str(what) if uses[name] > 1 and isinstance(what, str | PathLike) else name
         if name in by_name:
-            raise WeathersynError(f"{name} is given twice; name them apart, as in `models=['NAME=MODEL']`")
+            how = "as in `models=['NAME=MODEL']`" if isinstance(what, str | PathLike) else "in a dict"
+            raise WeathersynError(f"{name} is given twice; name them apart, {how}")
         by_name[name] = what
     pairs = list(by_name.items())
     return dict(pairs[: len(entries)]), {name: Path(what).expanduser() for name, what in pairs[len(entries) :]}

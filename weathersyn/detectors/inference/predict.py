@@ -51,7 +51,7 @@ class Predictor:
         self.model, self._cache, self._progress = model, cache, progress
 
     @cached_property
-    def _detector(self) -> Detector:
+    def detector(self) -> Detector:
         detector = self.model.open()
         if about := self._cache.about():  # cached rows index the classes in the order that a function first named them
             detector.classes = about["classes"]
@@ -60,7 +60,7 @@ class Predictor:
     def about(self, images: BuiltImages) -> dict[str, Any]:
         """Its classes, what it was trained on, and its size and speed."""
         if (about := self._cache.about()) is None:
-            about = self._detector.describe(read_image(images.samples[0]))
+            about = self.detector.describe(read_image(images.samples[0]))
             self._cache.store_about(about)
         return dict(about)
 
@@ -70,7 +70,7 @@ class Predictor:
         missing = {digest: s for digest, s in zip(images.hashes, images.samples, strict=True) if rows[digest] is None}
         if missing:
             keep_freed_frames()
-            detector = self._detector
+            detector = self.detector
             known = len(detector.classes)
             with progress_bar(self.model.name if self._progress else None, len(missing)) as bar:
                 for digests, pixels in _batches(missing, detector.batch_size, images.read):

@@ -9,8 +9,10 @@ from weathersyn._utils.extras import require
 from weathersyn._utils.output import check_output, replacing
 from weathersyn.datasets.discovery.reading import Location, check_outside_images
 from weathersyn.detectors.inference.base import Inference
-from weathersyn.detectors.inference.models import Model, Named, named, resolve_all
+from weathersyn.detectors.inference.models import Named, named
+from weathersyn.detectors.inference.predict import Predictor
 from weathersyn.errors import WeathersynError, unknown
+from weathersyn.evaluation.evaluator import open_models
 from weathersyn.evaluation.explanation.explained_model import ExplainedModel
 from weathersyn.evaluation.explanation.panels import Panel, choose_target, eigencam_panels, lime_panels
 from weathersyn.evaluation.explanation.result import FORMAT_VERSION, Explanation, HeatTally, describe
@@ -113,8 +115,9 @@ def explain(
     if folder:
         check_output(folder, test_set.sources, kind="explanation")
         check_outside_images(folder)
-    resolved = resolve_all(models, Inference(imgsz, device, full_precision), test_set.dataset_classes)
-    explanation = explain_test_set(test_set, resolved, request, progress)
+    inference = Inference(imgsz, device, full_precision)
+    with open_models(models, inference, test_set.dataset_classes, cache=False, progress=progress) as loaded:
+        explanation = explain_test_set(test_set, loaded, request, progress)
     if folder:
         with replacing(folder, kind="explanation") as staged:
             explanation.sheet.save(staged / SHEET, compress_level=1)
@@ -122,7 +125,7 @@ def explain(
     return explanation
 
 
-def explain_test_set(test_set: TestSet, models: list[Model], request: Request, progress: bool) -> Explanation:
+def explain_test_set(test_set: TestSet, models: list[Predictor], request: Request, progress: bool) -> Explanation:
     if request.pick not in (None, "random") and not test_set.needed:
         raise WeathersynError(f"`pick='{request.pick}'` needs labels, and {test_set.root} has none")
     count = request.count or _SCENES_SHOWN[request.method]
@@ -159,12 +162,15 @@ def explain_test_set(test_set: TestSet, models: list[Model], request: Request, p
     return Explanation(draw_sheet(panels), summary, panels)
 
 
-def _admit(models: list[Model], test_set: TestSet, scene: Scene, request: Request) -> list[ExplainedModel]:
+def _admit(models: list[Predictor], test_set: TestSet, scene: Scene, request: Request) -> list[ExplainedModel]:
     """Whatever can be refused is refused before the first model spends minutes on the images."""
     reads_layers = request.method == "eigencam"
-    if reads_layers and (closed := [model.name for model in models if not model.has_layers]):
+    if reads_layers and (closed := [one.model.name for one in models if not one.model.has_layers]):
         raise WeathersynError(f"{closed[0]} has no layers that EigenCAM can read; use `method='lime'`")
-    subjects, needed = [ExplainedModel(model, test_set.classes) for model in models], test_set.needed
+    subjects, needed = (
+        [ExplainedModel(one.model.name, one.detector, test_set.classes) for one in models],
+        test_set.needed,
+    )
     for subject in subjects:
         if test_set.classes and subject.detector.knows_classes:
             test_set.classes.require(subject.name, subject.detector.classes, needed)

@@ -6,8 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from weathersyn.datasets.paths import fold
-from weathersyn.detectors.inference.base import Rows
-from weathersyn.detectors.inference.models import Model
+from weathersyn.detectors.inference.base import Detector, Rows
 from weathersyn.evaluation.explanation.heat import areas, intersections
 from weathersyn.scoring.classes import ScoredClasses
 from weathersyn.scoring.tables import Floats
@@ -22,9 +21,9 @@ class Detection(NamedTuple):
 
 
 class ExplainedModel:
-    def __init__(self, model: Model, classes: ScoredClasses | None) -> None:
+    def __init__(self, name: str, detector: Detector, classes: ScoredClasses | None) -> None:
         """Without `classes`, the model's own are kept."""
-        self.name, self.detector = model.name, model.open()
+        self.name, self.detector = name, detector
         self.layers: list[str] = []
         self._classes = classes
         self._known = np.array([], str)

@@ -30,10 +30,10 @@ class Surrogate(NamedTuple):
 
 
 def lime(
-    subject: ExplainedModel, image: Pixels, target: Detection, samples: int, seed: int, advance: Callable[[int], object]
+    model: ExplainedModel, image: Pixels, target: Detection, samples: int, seed: int, advance: Callable[[int], object]
 ) -> tuple[Heat, float]:
     """The heat and the surrogate's fit. `advance` is told how many more samples are done."""
-    at, size = subject.detector.placement(image), heat_size(image)
+    at, size = model.detector.placement(image), heat_size(image)
     if np.prod(at.size) < np.prod(at.original):  # once, and not for each sample
         image = np.asarray(cv2.resize(image, at.size, interpolation=cv2.INTER_LINEAR))
         target = target._replace(corners=target.corners * np.tile(np.divide(at.size, at.original), 2))
@@ -43,8 +43,8 @@ def lime(
     keep_freed_frames()
     scores: list[float] = []
     copies = _perturbed(image, labels, shown)
-    while batch := list(islice(copies, subject.detector.batch_size)):
-        scores += [subject.score_of(target, rows) for rows in subject.detector.detect(batch)]
+    while batch := list(islice(copies, model.detector.batch_size)):
+        scores += [model.score_of(target, rows) for rows in model.detector.detect(batch)]
         advance(len(batch))
     weights, fit = fit_surrogate(shown, np.array(scores))
     # Spread over its patch, a weight counts the same in the heat share whether the patch is large or small. Slivers

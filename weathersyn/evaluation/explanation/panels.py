@@ -32,13 +32,13 @@ class Panel:
 
 
 def eigencam_panels(
-    subjects: list[ExplainedModel], scenes: list[Scene], least_score: float, progress: bool
+    models: list[ExplainedModel], scenes: list[Scene], least_score: float, progress: bool
 ) -> Iterator[Panel]:
     views = [(scene.name, *view) for scene in scenes for view in scene.views.items()]
     with progress_bar("EigenCAM" if progress else None, len(views)) as bar:
         for scene, condition, sample in views:
             image = pixels_of(sample)
-            for one in subjects:
+            for one in models:
                 rows, maps = one.detector.activations(image, one.layers)
                 heat = eigencam(maps, one.detector.placement(image), one.relevant(rows), heat_size(image))
                 yield Panel(scene, condition, one.name, sample, one.confident(rows, least_score), heat)
@@ -46,7 +46,7 @@ def eigencam_panels(
 
 
 def choose_target(
-    subjects: list[ExplainedModel], scene: Scene, rank: int, point: Sequence[float] | None, least_score: float
+    models: list[ExplainedModel], scene: Scene, rank: int, point: Sequence[float] | None, least_score: float
 ) -> Detection | None:
     """One for the whole scene, so that its panels explain the same object: from the first that has it."""
     for sample in scene.views.values():
@@ -54,7 +54,7 @@ def choose_target(
             size = f"{sample.width} x {sample.height}"
             raise WeathersynError(f"`at` {point[0]:g},{point[1]:g}: outside {scene.name}, which is {size} pixels")
         image = pixels_of(sample)
-        for one in subjects:
+        for one in models:
             found = one.confident(one.detector.detect([image])[0], least_score)
             found = [d for d in found if not point or ((d.corners[:2] <= point) & (point <= d.corners[2:])).all()]
             if len(found) >= rank:
@@ -63,7 +63,7 @@ def choose_target(
 
 
 def lime_panels(
-    subjects: list[ExplainedModel],
+    models: list[ExplainedModel],
     targets: list[tuple[Scene, Detection]],
     least_score: float,
     samples: int,
@@ -73,10 +73,10 @@ def lime_panels(
     from weathersyn.evaluation.explanation.lime import lime  # scikit-image, which EigenCAM does without
 
     views = [(scene.name, target, *view) for scene, target in targets for view in scene.views.items()]
-    with progress_bar("LIME" if progress else None, len(views) * len(subjects) * samples, "samples") as bar:
+    with progress_bar("LIME" if progress else None, len(views) * len(models) * samples, "samples") as bar:
         for scene, target, condition, sample in views:
             image = pixels_of(sample)
-            for one in subjects:
+            for one in models:
                 [rows] = one.detector.detect([image])
                 own, heat, fit = target._replace(score=one.score_of(target, rows)), None, None
                 if own.score:

@@ -17,7 +17,7 @@ from weathersyn.detectors.inference.predict import Predictor
 from weathersyn.effects import Effect
 from weathersyn.errors import WeathersynError
 from weathersyn.evaluation.compare import notes_on_data, resample_scenes
-from weathersyn.evaluation.evaluator import Evaluator, notes_on_bias, open_test_split
+from weathersyn.evaluation.evaluator import Evaluator, notes_on_bias, open_models, open_test_split
 from weathersyn.evaluation.sweeping.axis import Axis
 from weathersyn.evaluation.sweeping.breaking_point import breaking_point, sentence
 from weathersyn.evaluation.sweeping.images import clear_part, weathered_images
@@ -80,8 +80,9 @@ def sweep(
         raise WeathersynError(f"scenes: expected 1 or more, got {scenes}")
     out = None if out is None else Path(out).expanduser()
     test = clear_part(open_test_split(dataset, out, kind="sweep"), scenes, seed)
-    with Evaluator(test, class_map, classes, allow_leaks) as evaluator:
-        predictors = evaluator.admit(models, Inference(imgsz, device, full_precision), cache, progress)
+    evaluator = Evaluator(test, class_map, classes, allow_leaks)
+    with open_models(models, Inference(imgsz, device, full_precision), test.classes, cache, progress) as predictors:
+        evaluator.admit(predictors)
         results = _score_along(axis, evaluator, predictors, seed, progress)
     step = axis.steps[0]
     facts = {
