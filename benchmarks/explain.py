@@ -70,9 +70,9 @@ def time_eigencam(checkpoint: Path, image: np.ndarray, imgsz: int, layer: str, r
 
 def time_lime(checkpoint: Path, image: np.ndarray, samples: int, rounds: int) -> None:
     """The peer gets our superpixels, score and batch size; first with Ultralytics' predictor, then with ours."""
-    subject, stock = opened(checkpoint), YOLO(checkpoint)
-    detector = subject.detector
-    [target, *_] = subject.confident(detector.detect([image])[0], 0)
+    explained, stock = opened(checkpoint), YOLO(checkpoint)
+    detector = explained.detector
+    [target, *_] = explained.confident(detector.detect([image])[0], 0)
 
     def by_ultralytics(images):
         found = stock.predict([one[..., ::-1] for one in images], conf=0.001, device="cpu", verbose=False)
@@ -82,7 +82,7 @@ def time_lime(checkpoint: Path, image: np.ndarray, samples: int, rounds: int) ->
         with redirect_stderr(StringIO()):
             LimeImageExplainer(feature_selection="none", random_state=0).explain_instance(
                 image,
-                lambda batch: [[subject.score_of(target, rows)] for rows in detect(list(batch))],
+                lambda batch: [[explained.score_of(target, rows)] for rows in detect(list(batch))],
                 hide_color=image.mean(),
                 top_labels=1,
                 num_samples=count,
@@ -92,7 +92,7 @@ def time_lime(checkpoint: Path, image: np.ndarray, samples: int, rounds: int) ->
 
     def jobs(count):
         return [
-            lambda: lime(subject, image, target, count, 0, lambda done: None),
+            lambda: lime(explained, image, target, count, 0, lambda done: None),
             lambda: theirs(by_ultralytics, count),
             lambda: theirs(detector.detect, count),
         ]

@@ -142,6 +142,8 @@ def _read_all(recipe: Recipe, main: Source | None) -> Iterator[tuple[Origin, Dat
             causes = (problem.message for problem in dataset.problems if problem.kind == "no images")
             cause = next(causes, f"{lacking[0]} has no path").replace("--images", "`images`")
             raise WeathersynError(f"{source.path or '`source`'}: the labels' images were not found: {cause}")
+        if isinstance(source, InMemory) and len({sample.name for sample in dataset.samples}) < len(dataset.samples):
+            raise WeathersynError("`source`: each sample needs a name of its own")
         dataset.locations = dataset.locations or sorted({Path(str(sample.path)).parent for sample in dataset.samples})
         try:
             keep_images_where(dataset, source.where)

@@ -17,8 +17,8 @@ def checked_copy(given: Dataset) -> Dataset:
     """Copy it, so that the caller's stays as it is, with each image's size checked and its boxes clipped."""
     problems = deepcopy(given.problems)
     samples = [_checked(sample, given.classes, problems) for sample in given.samples]
-    if not samples or len({sample.name for sample in samples}) < len(samples):
-        raise WeathersynError("expected a dataset with samples, each with a name of its own")
+    if not samples:
+        raise WeathersynError("the dataset has no samples")
     classes, metadata = list(given.classes), deepcopy(given.metadata)
     return replace(given, classes=classes, samples=samples, problems=problems, metadata=metadata)
 

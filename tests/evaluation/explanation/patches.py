@@ -6,6 +6,7 @@ from torch import nn
 
 from tests.helpers import picture
 from weathersyn.detectors.inference.models import Inference, Model
+from weathersyn.detectors.inference.predict import Predictor
 from weathersyn.detectors.inference.torch_base import TorchDetector
 from weathersyn.detectors.inference.yolo_io import place, to_input
 
@@ -57,5 +58,9 @@ class PatchNetwork(TorchDetector):
         return [np.array([[*PATCH, redness(image, PATCH), 0]], np.float32) for image in images]
 
 
+def loaded(model):
+    return Predictor(model, cache=None, progress=False)
+
+
 def patch_model(polarity=1.0):
-    return Model("patch", "patch", lambda: PatchNetwork(polarity), None, has_layers=True)
+    return loaded(Model("patch", "patch", lambda: PatchNetwork(polarity), None, has_layers=True))

@@ -3,7 +3,7 @@ import pytest
 from lime.lime_image import LimeImageExplainer
 from sklearn.metrics import pairwise_distances
 
-from tests.evaluation.explanation.patches import PATCH, PatchNetwork, patch_finder, redness, scene
+from tests.evaluation.explanation.patches import PATCH, PatchNetwork, loaded, patch_finder, redness, scene
 from tests.helpers import put
 from weathersyn import WeathersynError, explain
 from weathersyn.detectors.inference.models import Model
@@ -88,7 +88,7 @@ def test_2000_samples_go_in_batches_at_the_networks_size(photo):
             return [np.float32([[*box, redness(image, box), 0]]) for image in images]
 
     model = Model("m", "m", lambda: Batched(1.0), None)
-    [panel] = explain_test_set(read_test_set(photo), [model], Request("lime"), progress=False).panels
+    [panel] = explain_test_set(read_test_set(photo), [loaded(model)], Request("lime"), progress=False).panels
     assert batches[2:] == [(64, (32, 96, 3))] * 31 + [(16, (32, 96, 3))]
     assert share(panel.heat, PATCH) > 0.85
 

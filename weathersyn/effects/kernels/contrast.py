@@ -1,4 +1,4 @@
-"""The loops of `visibility.Probe`. In NumPy they would hold the GIL for a twentieth of a build of small images."""
+"""The loops of `ContrastMeter`. In NumPy they would hold the GIL for a twentieth of a build of small images."""
 
 import numpy as np
 from numpy.typing import NDArray

@@ -131,14 +131,14 @@ def explain_test_set(test_set: TestSet, models: list[Predictor], request: Reques
     count = request.count or _SCENES_SHOWN[request.method]
     shown = named_scenes(test_set.conditions, request.scenes) if request.scenes else []
     shown = shown or pick_scenes(test_set.conditions, request.pick or "random", count, request.seed)
-    subjects, notes = _admit(models, test_set, shown[0], request), list(test_set.notes)
+    explained_models, notes = _admit(models, test_set, shown[0], request), list(test_set.notes)
     tally = HeatTally()
     if request.method == "lime":
-        panels = _by_lime(subjects, shown, request, notes, progress)
+        panels = _by_lime(explained_models, shown, request, notes, progress)
         for panel in panels:
             tally.add(panel)
     else:
-        panels = _by_eigencam(subjects, test_set, shown, request, tally, progress)
+        panels = _by_eigencam(explained_models, test_set, shown, request, tally, progress)
     summary = {
         "format_version": FORMAT_VERSION,
         "dataset": str(test_set.root),
@@ -148,13 +148,14 @@ def explain_test_set(test_set: TestSet, models: list[Predictor], request: Reques
         "seed": request.seed,
         "conditions": {one.name: {"real": one.real} for one in test_set.conditions},
         "models": {
-            subject.name: {
-                "layers": subject.layers,
+            explained.name: {
+                "layers": explained.layers,
                 "conditions": {
-                    one.name: {"heat": tally.mean(subject.name, one.name, request.seed)} for one in test_set.conditions
+                    one.name: {"heat": tally.mean(explained.name, one.name, request.seed)}
+                    for one in test_set.conditions
                 },
             }
-            for subject in subjects
+            for explained in explained_models
         },
         "panels": list(map(describe, panels)),
         "notes": notes,
@@ -167,24 +168,24 @@ def _admit(models: list[Predictor], test_set: TestSet, scene: Scene, request: Re
     reads_layers = request.method == "eigencam"
     if reads_layers and (closed := [one.model.name for one in models if not one.model.has_layers]):
         raise WeathersynError(f"{closed[0]} has no layers that EigenCAM can read; use `method='lime'`")
-    subjects, needed = (
+    explained_models, needed = (
         [ExplainedModel(one.model.name, one.detector, test_set.classes) for one in models],
         test_set.needed,
     )
-    for subject in subjects:
-        if test_set.classes and subject.detector.knows_classes:
-            test_set.classes.require(subject.name, subject.detector.classes, needed)
+    for explained in explained_models:
+        if test_set.classes and explained.detector.knows_classes:
+            test_set.classes.require(explained.name, explained.detector.classes, needed)
         if reads_layers:
             image = pixels_of(next(iter(scene.views.values())))
             try:
-                subject.layers = subject.detector.choose_layers(image, request.layer or ())
+                explained.layers = explained.detector.choose_layers(image, request.layer or ())
             except WeathersynError as error:
-                raise WeathersynError(f"{subject.name}: {error}") from None
-    return subjects
+                raise WeathersynError(f"{explained.name}: {error}") from None
+    return explained_models
 
 
 def _by_eigencam(
-    subjects: list[ExplainedModel],
+    explained_models: list[ExplainedModel],
     test_set: TestSet,
     shown: list[Scene],
     request: Request,
@@ -197,7 +198,7 @@ def _by_eigencam(
     to_show, to_measure = ({scene.name for scene in scenes} for scenes in (shown, drawn))
     scenes = shown + [scene for scene in drawn if scene.name not in to_show]
     panels = []
-    for panel in eigencam_panels(subjects, scenes, request.threshold, progress):
+    for panel in eigencam_panels(explained_models, scenes, request.threshold, progress):
         if panel.scene in to_show:
             panels.append(panel)
         if panel.scene in to_measure:
@@ -206,13 +207,13 @@ def _by_eigencam(
 
 
 def _by_lime(
-    subjects: list[ExplainedModel], shown: list[Scene], request: Request, notes: list[str], progress: bool
+    explained_models: list[ExplainedModel], shown: list[Scene], request: Request, notes: list[str], progress: bool
 ) -> list[Panel]:
     rank, targets = request.detection or 1, []
     place = " at {:g},{:g}".format(*request.at) if request.at else ""
     wanted = f"{'a detection' if rank == 1 else f'{rank} detections'} over {request.threshold:g}{place}"
     for scene in shown:
-        if target := choose_target(subjects, scene, rank, request.at, request.threshold):
+        if target := choose_target(explained_models, scene, rank, request.at, request.threshold):
             targets.append((scene, target))
         else:
             notes.append(f"No model has {wanted} in {scene.name}, so it is left out.")
@@ -221,7 +222,9 @@ def _by_lime(
             f"no model has {wanted} in {', '.join(scene.name for scene in shown)}. Choose another scene, lower "
             f"`threshold`, or match the model's classes with `class_map`"
         )
-    return list(lime_panels(subjects, targets, request.threshold, request.samples or SAMPLES, request.seed, progress))
+    return list(
+        lime_panels(explained_models, targets, request.threshold, request.samples or SAMPLES, request.seed, progress)
+    )
 
 
 def _listed(given: str | int | Sequence[str | int] | None) -> list[str]:
