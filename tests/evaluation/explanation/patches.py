@@ -1,10 +1,13 @@
 """Models whose only evidence is a red patch, and pictures with one."""
 
+import sqlite3
+
 import numpy as np
 import torch
 from torch import nn
 
 from tests.helpers import picture
+from weathersyn.detectors.inference.cache import Cache
 from weathersyn.detectors.inference.models import Inference, Model
 from weathersyn.detectors.inference.predict import Predictor
 from weathersyn.detectors.inference.torch_base import TorchDetector
@@ -59,7 +62,7 @@ class PatchNetwork(TorchDetector):
 
 
 def loaded(model):
-    return Predictor(model, cache=None, progress=False)
+    return Predictor(model, Cache(sqlite3.connect(":memory:")), progress=False)
 
 
 def patch_model(polarity=1.0):
