@@ -12,6 +12,7 @@ from weathersyn.builder.build import build
 from weathersyn.builder.summary import Built
 from weathersyn.datasets.built import BuiltDataset
 from weathersyn.datasets.discovery.reading import Location, check_outside_images
+from weathersyn.depth.choice import DepthChoice, depth_keys
 from weathersyn.detectors.environment import prepare
 from weathersyn.detectors.layouts import LAYOUTS
 from weathersyn.detectors.run_folder import RUN_FILE
@@ -47,14 +48,16 @@ def run(
     only: Sequence[str] = (),
     device: str | None = None,
     overrides: Overrides = (),
+    depth: DepthChoice | None = None,
     overwrite: bool = False,
     progress: bool = False,
 ) -> Study:
     """Write `dataset/`, `runs/<model>/` and `results/` into `out`. `only` chooses among the recipe's models.
 
-    `overwrite` discards what was edited in the dataset of an earlier study.
+    `depth` is as for `load_recipe`, and also holds for the weather that models are trained with. `overwrite` discards
+    what was edited in the dataset of an earlier study.
     """
-    recipe, out = load_recipe(recipe, overrides), Path(out).expanduser()
+    recipe, out = load_recipe(recipe, overrides, depth=depth), Path(out).expanduser()
     models = _chosen_models(recipe, only)
     marker, dataset = out / _MARKER, out / "dataset"
     check_resumable(marker, "study")
@@ -65,6 +68,8 @@ def run(
         name: _training(name, model, out, list(recipe.models), device) for name, model in models.items() if model.model
     }
     for name, arguments in trainings.items():  # a mistake in the last model should not wait for the first to train
+        if depth is not None and arguments["weather"]:
+            arguments["depth"] = depth_keys(depth) | recipe.depth.source_keys()  # with what `overrides` say of it
         _check(name, arguments, earlier=list(trainings)[: list(trainings).index(name)])
 
     def say(text: str) -> None:
@@ -157,6 +162,6 @@ def _check(name: str, arguments: dict[str, Any], earlier: list[str]) -> None:
             None if getattr(weights, "name", None) in earlier else weights and str(weights),
         )
         if arguments["weather"]:
-            load_recipe(arguments["weather"])
+            load_recipe(arguments["weather"], depth=arguments.get("depth"))
     except WeathersynError as error:
         raise WeathersynError(f"models.{name}: {error}") from None

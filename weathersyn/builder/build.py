@@ -36,6 +36,7 @@ from weathersyn.builder.sources import InMemory, Sources, main_source, read_sour
 from weathersyn.builder.summary import Built
 from weathersyn.datasets.discovery.reading import Location
 from weathersyn.datasets.model import Dataset
+from weathersyn.depth.choice import DepthChoice
 from weathersyn.errors import WeathersynError
 from weathersyn.recipe.loading import Overrides, RecipeLike, load_recipe
 from weathersyn.recipe.schema import Recipe, Source
@@ -176,6 +177,7 @@ def build(
     images: Location | None = None,
     seed: int | None = None,
     overrides: Overrides = (),
+    depth: DepthChoice | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
     from_manifest: Location | None = None,
@@ -186,11 +188,11 @@ def build(
 ) -> Built:
     """Build a weathered dataset in `out`, which must be new, empty or an earlier build. Only what it lacks is made.
 
-    `recipe` and `overrides` are as for `load_recipe`, and `seed` replaces the recipe's. `source` is a dataset on disk
-    or a `Dataset`, and may be left out if the recipe names its sources. `workers` defaults to every core. `scheduler`
-    is the address of a Dask cluster to use in their place. `from_manifest` is another build's manifest or its folder,
-    which then also gives the recipe. `check` is shown the finished dataset, and by raising keeps it from replacing the
-    previous one. `overwrite` discards what was edited in that.
+    `recipe`, `overrides` and `depth` are as for `load_recipe`, and `seed` replaces the recipe's. `source` is a dataset
+    on disk or a `Dataset`, and may be left out if the recipe names its sources. `workers` defaults to every core.
+    `scheduler` is the address of a Dask cluster to use in their place. `from_manifest` is another build's manifest or
+    its folder, which then also gives the recipe. `check` is shown the finished dataset, and by raising keeps it from
+    replacing the previous one. `overwrite` discards what was edited in that.
     """
     out = Path(out).expanduser()
     manifest = None if from_manifest is None else find_manifest(Path(from_manifest).expanduser())
@@ -200,7 +202,7 @@ def build(
         recipe = recipe_beside(manifest)
     if scheduler and workers:
         raise WeathersynError("`workers` counts this machine's cores; with `scheduler`, the cluster has its own")
-    recipe = load_recipe(recipe, overrides)
+    recipe = load_recipe(recipe, overrides, depth=depth)
     if seed is not None:
         recipe = recipe.model_copy(update={"seed": int(seed)})
     job = BuildJob(recipe, main_source(recipe, source, format, images), out, manifest, check, overwrite, progress)

@@ -81,7 +81,8 @@ def _test_depth(plan: BuildPlan) -> list[str]:
     if not photos:
         return []
     settings = plan.recipe.depth.model_dump_json(exclude=CHOICE_OF_SOURCE)
-    return [settings, *(photo.map.sha256 for photo in photos if photo.map)]
+    maps = [photo.map for photo in photos if photo.map]
+    return [settings, *(f"disparity {file.sha256}" if file.is_disparity else file.sha256 for file in maps)]
 
 
 def write_data_files(root: Path, plan: BuildPlan) -> None:

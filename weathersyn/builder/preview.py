@@ -16,6 +16,7 @@ from weathersyn.datasets.discovery.reading import Location
 from weathersyn.datasets.images import ImageError, file_sha256, fitted_size, load, shrink
 from weathersyn.datasets.model import Dataset, Sample
 from weathersyn.datasets.paths import is_image
+from weathersyn.depth.choice import DepthChoice
 from weathersyn.depth.labels import settle_horizon
 from weathersyn.depth.photo import Photo
 from weathersyn.depth.source import DepthSource
@@ -39,13 +40,14 @@ def preview(
     scenes: int = 4,
     seed: int | None = None,
     overrides: Overrides = (),
+    depth: DepthChoice | None = None,
     overwrite: bool = False,
 ) -> Image.Image:
     """Show a recipe's synthetic conditions on an image or on some scenes of a dataset, as a test image gets them.
 
-    `overwrite` lets `out` be a picture that weathersyn did not write.
+    `depth` is as for `load_recipe`. `overwrite` lets `out` be a picture that weathersyn did not write.
     """
-    recipe = load_recipe(recipe, overrides)
+    recipe = load_recipe(recipe, overrides, depth=depth)
     if not recipe.synthetic_conditions:
         raise WeathersynError("the recipe has only real conditions, so there is no weather to show")
     changes = {"conditions": recipe.synthetic_conditions, "sources": {}, "seed": recipe.seed if seed is None else seed}

@@ -9,7 +9,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 import weathersyn
-from weathersyn.cli.options import Format, Images, Overrides, Overwrite, RecipeName, Seed, Workers
+from weathersyn.cli.options import Depth, Format, Images, Overrides, Overwrite, RecipeName, Seed, Workers
 from weathersyn.cli.printing import plain, print_built, print_results, print_table
 from weathersyn.errors import WeathersynError
 
@@ -50,6 +50,7 @@ def preview(
     scenes: Annotated[int, Option(min=1, max=50, help="How many scenes of a dataset to show.")] = 4,
     seed: Seed = None,
     overrides: Overrides = None,
+    depth: Depth = None,
     format: Format = None,
     images: Images = None,
     overwrite: Overwrite = False,
@@ -59,6 +60,7 @@ def preview(
         recipe,
         source,
         overrides=overrides or (),
+        depth=depth,
         out=out,
         format=format,
         images=images,
@@ -87,6 +89,7 @@ def build(
     ] = False,
     seed: Seed = None,
     overrides: Overrides = None,
+    depth: Depth = None,
     format: Format = None,
     images: Images = None,
     overwrite: Overwrite = False,
@@ -102,6 +105,7 @@ def build(
             images=images,
             seed=seed,
             overrides=overrides or (),
+            depth=depth,
             workers=workers,
             scheduler=scheduler,
             from_manifest=from_manifest,
@@ -141,6 +145,7 @@ def fit(
         list[str] | None,
         Option("--weather", help="fog, dust, rain, snow, night or glare, if you know. May be repeated."),
     ] = None,
+    depth: Depth = None,
     seed: int = 0,
     format: Format = None,
     images: Images = None,
@@ -153,6 +158,7 @@ def fit(
         out=out,
         sheet=sheet,
         weathers=weathers or (),
+        depth=depth,
         format=format,
         images=images,
         seed=seed,

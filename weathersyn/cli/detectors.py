@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 import weathersyn
-from weathersyn.cli.options import Overwrite, key_values
+from weathersyn.cli.options import Depth, Overwrite, key_values
 
 
 def train(
@@ -25,6 +25,7 @@ def train(
     weather: Annotated[str | None, Option(metavar="RECIPE", help="Draw this recipe's weather while training.")] = None,
     weather_share: Annotated[float | None, Option(help="Of the images. The recipe's, or 0.35.")] = None,
     weather_start: Annotated[int | None, Option(help="Its first epoch, from 1. The recipe's, or half-way.")] = None,
+    depth: Depth = None,
     options: Annotated[
         list[str] | None, Option("--option", metavar="KEY=VALUE", help="An option of the network, as in spd=false.")
     ] = None,
@@ -47,6 +48,7 @@ def train(
         weather=weather,
         weather_share=weather_share,
         weather_start=weather_start,
+        depth=depth,
         progress=True,
         settings=settings,
     )

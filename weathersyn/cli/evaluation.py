@@ -10,6 +10,7 @@ from weathersyn.cli.options import (
     AllowLeaks,
     Classes,
     ClassMap,
+    Depth,
     Device,
     Format,
     Images,
@@ -89,6 +90,7 @@ def run(
     ] = None,
     device: Device = None,
     overrides: Overrides = None,
+    depth: Depth = None,
     format: Format = None,
     images: Images = None,
     overwrite: Overwrite = False,
@@ -103,6 +105,7 @@ def run(
         only=only or (),
         device=device,
         overrides=overrides or (),
+        depth=depth,
         overwrite=overwrite,
         progress=True,
     )
@@ -122,6 +125,7 @@ def sweep(
     settings: Annotated[
         list[str] | None, Option("--set", metavar="KEY=VALUE", help="Another parameter of the effect.")
     ] = None,
+    depth: Depth = None,
     scenes: Annotated[int | None, Option(min=1, help="At most this many test images.")] = None,
     class_map: ClassMap = None,
     classes: Classes = None,
@@ -144,6 +148,7 @@ def sweep(
         values=numbers,
         steps=steps,
         settings=key_values("--set", settings),
+        depth=depth,
         out=out,
         scenes=scenes,
         class_map=class_map or (),

@@ -16,6 +16,11 @@ Overrides = Annotated[
     list[str] | None,
     Option("--set", metavar="KEY=VALUE", help="Change the recipe, as in output.quality=90. May be repeated."),
 ]
+_DEPTH_HELP = (
+    "Where the physical effects get their distances: 'model' for Depth Anything V2 Small, a folder of depth maps, "
+    "another model's folder or Hugging Face name, or a recipe's keys, as in '{maps: FOLDER, units_per_metre: 256}'."
+)
+Depth = Annotated[str | None, Option(metavar="model|FOLDER", help=_DEPTH_HELP)]
 Device = Annotated[str | None, Option(help="cpu, or a GPU's number. A GPU by default.")]
 _MODEL_HELP = (
     "A run's folder, a .pt or .onnx file, torchvision:NAME, a Hugging Face name or FILE.py:FUNCTION. "

@@ -25,11 +25,13 @@ _MASK_WORDS = (
     r"[a-z]*masks?|seg(?:s|m|mentation)?|sem(?:seg|antic)?|inst(?:ance)?s?|(?:instance|label)(?:train)?ids?"
     r"|lab(?:els?)?|gt(?:fine|coarse)?|ann(?:ot(?:ation)?)?|colou?r|panoptic|trimap|drivable|train_id|[lp]|labelcolor|inv(?:gray|ids)"
 )
-_DEPTH_WORDS = r"depths?|disp(?:arity)?"
+_DISPARITY_WORDS = r"disp(?:arity)?"
+_DEPTH_WORDS = rf"depths?|{_DISPARITY_WORDS}"
 _TAG = re.compile(rf"(?<![^\W_])(?:{_MASK_WORDS}|{_DEPTH_WORDS})(?![^\W_])")
 _PHOTO_TAG = re.compile(r"(?<![^\W_])(?:leftimg8bit(?:_foggy_beta_[\d.]+)?|ima?ge?|rgb|anon|sat|photo|frame)(?![^\W_])")
 _MASK_FOLDER = re.compile(r"mask|seg|annot|label|(?<![a-z])gt|ground.?truth|semantic|instance|panoptic|trimap")
 _DEPTH = re.compile(rf"(?<![a-z])(?:{_DEPTH_WORDS})(?![a-z])")
+_DISPARITY = re.compile(rf"(?<![a-z])(?:{_DISPARITY_WORDS})(?![a-z])")
 _OVERLAY_FOLDER = re.compile(r"visuali[sz]ation|overlay")
 _SEPARATORS = re.compile(r"[\W_]+")
 _LOSSY = (".jpg", ".jpeg", ".jfif")
@@ -59,7 +61,7 @@ def sort_images(root: Path, names: list[str]) -> SortedImages:
     suspects = [kind for kind in kinds if _is_named_mask(kind) or kind[2] not in _LOSSY] if len(kinds) > 1 else []
     if not suspects:
         return SortedImages(names)
-    keys = {name: _photo_key(name) for name in names}
+    keys = {name: photo_key(name) for name in names}
     kinds_with: dict[str, set[_Kind]] = defaultdict(set)
     for kind, members in kinds.items():
         for name in members:
@@ -114,9 +116,19 @@ def _is_derived(kind: _Kind) -> bool:
     return bool(_DEPTH.search(f"{kind[0]}/{kind[1]}") or _OVERLAY_FOLDER.search(kind[0]))
 
 
-def _photo_key(name: str) -> str:
+def photo_key(name: str) -> str:
     """Equal for `a_1_leftImg8bit.png` and `a_1_gtFine_labelIds.png`."""
     return _SEPARATORS.sub("_", _PHOTO_TAG.sub("", _TAG.sub("", fold(stem_of(name))))).strip("_") or "_"
+
+
+def has_depth_tag(name: str) -> bool:
+    """True for `a_depth.png` and `a_L_disp.png`, but not for `a_depth_mask.png`: the last tag says what a file is."""
+    tags = _TAG.findall(fold(stem_of(name)))
+    return bool(tags and _DEPTH.fullmatch(tags[-1]))
+
+
+def is_named_disparity(path: str) -> bool:
+    return bool(_DISPARITY.search(fold(path)))
 
 
 def _are_flat(root: Path, names: list[str], least: float, few_values: int = 0) -> bool:

@@ -2,11 +2,11 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from hashlib import sha256
 from io import BytesIO
 from itertools import takewhile
-from os.path import realpath
+from os.path import basename, realpath
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 
 from weathersyn._utils.parallel import Workers, map_in_order
 from weathersyn.datasets.images import decode, read_bytes, turned
+from weathersyn.datasets.masks import has_depth_tag, is_named_disparity, photo_key
 from weathersyn.datasets.paths import fold, folder_of, list_files, stem_of
 from weathersyn.depth.photo import MapFile, Photo
 from weathersyn.depth.settings import Depth
@@ -24,39 +25,78 @@ from weathersyn.errors import WeathersynError
 
 _SUFFIXES = (".npy", ".png", ".tif", ".tiff")
 _SHAPE_TOLERANCE = 0.01
+_INVERTED_RATIO = 1.5
+_INVERTED_FRACTION = 0.8
+_LEAST_INVERTED = 3
+"""One or two photos may well look up at a ceiling or out from under a bridge."""
+_SAMPLED_VALUES = 10_000
 
 
 def find_maps(depth: Depth, photos: Sequence[Photo], workers: Workers, progress: bool) -> list[MapFile]:
     """Every map is read once here, so that a bad one stops the work before it starts."""
     jobs = list(zip(photos, _pair(Path(str(depth.maps)), photos), strict=True))
     label = "checking depth maps" if progress else None
-    return list(map_in_order(lambda job: _checked(depth, *job), jobs, workers=workers, progress=label))
+    checked = list(map_in_order(lambda job: _checked(depth, *job), jobs, workers=workers, progress=label))
+    if depth.maps_hold is None:
+        _refuse_inverted(depth, [grows for file, grows in checked if not file.is_disparity])
+    return [file for file, _ in checked]
 
 
-def read_metres(file: MapFile, units_per_metre: float | None) -> NDArray[np.float32]:
-    values, _ = _read(file.path)
-    return turned(values.astype(np.float32) / np.float32(units_per_metre or 1), file.orientation)
+def read_map(file: MapFile, units_per_metre: float | None) -> NDArray[np.float32]:
+    """Read the upright map, with 0 in its holes. Distances are in metres, and disparities are as the file has them."""
+    values = _without_holes(_read(file.path)[0], file.is_disparity)
+    if not file.is_disparity:
+        values /= np.float32(units_per_metre or 1)
+    return turned(values, file.orientation)
+
+
+def _without_holes(values: NDArray[Any], is_disparity: bool) -> NDArray[np.float32]:
+    """Give every kind of hole the value 0."""
+    known = values > 0
+    if is_disparity:  # an infinite distance is sky, but an infinite disparity is how Middlebury marks a hole
+        known &= np.isfinite(values)
+    return np.where(known, values, 0).astype(np.float32, copy=False)
+
+
+class _MapIndex:
+    """Finds the maps whose names have the same key as an image's."""
+
+    def __init__(self, names: Iterable[str], key: Callable[[str], str]) -> None:
+        self._key = key
+        self._by_key: dict[str, list[str]] = defaultdict(list)
+        # Or each frame would meet every video's namesake.
+        self._by_folder: dict[tuple[str, str], list[str]] = defaultdict(list)
+        for name in names:
+            self._by_key[key(name)].append(name)
+            self._by_folder[key(name), _folders(name)[0]].append(name)
+
+    def namesakes(self, image: str) -> list[str]:
+        key, folder = self._key(image), _folders(image)[0]
+        return self._by_folder.get((key, folder)) or [
+            name for name in self._by_key.get(key, []) if not _are_siblings(folder, _folders(name)[0])
+        ]
 
 
 def _pair(folder: Path, photos: Sequence[Photo]) -> list[str]:
-    """Of the maps with an image's stem, the one whose path ends most like the image's."""
+    """Of the maps with an image's stem, or else with that and a tag, the one whose path ends most like the image's."""
     if not folder.is_dir():
         raise WeathersynError(f"depth.maps: {folder}: no such folder")
 
     images = {realpath(str(photo.sample.path)) for photo in photos if photo.name.lower().endswith(_SUFFIXES)}
-    by_stem: dict[str, list[str]] = defaultdict(list)
-    by_folder: dict[tuple[str, str], list[str]] = defaultdict(list)  # or each frame would meet every video's namesake
-    for name in list_files(folder):
-        if name.lower().endswith(_SUFFIXES) and not (images and realpath(folder / name) in images):
-            by_stem[fold(stem_of(name))].append(name)
-            by_folder[fold(stem_of(name)), _folders(name)[0]].append(name)
+    names = [
+        name
+        for name in list_files(folder)
+        if name.lower().endswith(_SUFFIXES) and not (images and realpath(folder / name) in images)
+    ]
+    by_stem = _MapIndex(names, lambda name: fold(stem_of(name)))
+    by_tag = _MapIndex(filter(has_depth_tag, names), photo_key)
     paths, missing = [], []
     owners: dict[str, Photo] = {}
     for photo in photos:
-        stem, own = fold(stem_of(photo.name)), _folders(photo.name)
-        namesakes = by_folder.get((stem, own[0])) or [
-            name for name in by_stem.get(stem, []) if not _are_siblings(own[0], _folders(name)[0])
-        ]
+        namesakes, own = by_stem.namesakes(photo.name), _folders(photo.name)
+        # For a built dataset's image, a file of the very same name may be its source, which lies among the maps.
+        if all(basename(name) == basename(photo.name) for name in namesakes):
+            namesakes = by_tag.namesakes(photo.name) or namesakes
         if not namesakes:
             missing.append(photo.name)
             continue
@@ -74,7 +114,7 @@ def _pair(folder: Path, photos: Sequence[Photo]) -> list[str]:
     if missing:
         raise WeathersynError(
             f"{folder} has no depth map for {len(missing):,} of {len(photos):,} images, such as {missing[0]}. "
-            f"Expected {stem_of(missing[0])}.npy, .png or .tiff"
+            f"Expected {stem_of(missing[0])}.npy, .png or .tiff, or such a name with _depth or _disparity"
         )
     return paths
 
@@ -111,16 +151,49 @@ def _read(path: str) -> tuple[NDArray[Any], memoryview]:
     return values, data.data
 
 
-def _checked(depth: Depth, photo: Photo, path: str) -> MapFile:
+def _checked(depth: Depth, photo: Photo, path: str) -> tuple[MapFile, bool]:
+    """The map, and whether its values grow towards the bottom of the picture."""
     values, data = _read(path)
-    if values.dtype.kind != "f" and depth.units_per_metre is None:
+    is_disparity = _holds_disparity(depth, path)
+    if values.dtype.kind != "f" and depth.units_per_metre is None and not is_disparity:
         raise WeathersynError(
             f"{path} holds whole numbers, whose unit it does not tell. "
-            "Set depth.units_per_metre: 256 for KITTI, 1000 for millimetres, 1 for metres"
+            "Set depth.units_per_metre: 256 for KITTI, 1000 for millimetres, 1 for metres. "
+            "If they are disparities, set depth.maps_hold: disparity. "
+            "Outside a recipe, write `depth='{maps: FOLDER, units_per_metre: 256}'`"
         )
-    if not (values > 0).any():
-        raise WeathersynError(f"{path}: the map holds no distance above zero")
-    return MapFile(path, sha256(data).hexdigest(), _orientation(depth, photo, path, *values.shape))
+    values = _without_holes(values, is_disparity)
+    if not values.any():
+        raise WeathersynError(f"{path}: the map holds no {'disparity' if is_disparity else 'distance'} above zero")
+    orientation = _orientation(depth, photo, path, *values.shape)
+    file = MapFile(path, sha256(data).hexdigest(), orientation, is_disparity)
+    return file, _grows_downwards(turned(values, orientation))
+
+
+def _holds_disparity(depth: Depth, path: str) -> bool:
+    if depth.maps_hold:
+        return depth.maps_hold == "disparity"
+    # The folders above that of the maps say where a user keeps things, and not what these are.
+    return is_named_disparity(Path(path).relative_to(Path(str(depth.maps)).parent).as_posix())
+
+
+def _grows_downwards(upright: NDArray[np.float32]) -> bool:
+    """Compares the first and last third of the measured pixels, since a lidar's map has none at the top."""
+    measured = upright[upright > 0]
+    measured = measured[:: 1 + len(measured) // _SAMPLED_VALUES]
+    third = max(len(measured) // 3, 1)
+    return bool(np.median(measured[-third:]) > _INVERTED_RATIO * np.median(measured[:third]))
+
+
+def _refuse_inverted(depth: Depth, grow_downwards: list[bool]) -> None:
+    inverted, total = sum(grow_downwards), len(grow_downwards)
+    if inverted >= max(_LEAST_INVERTED, _INVERTED_FRACTION * total):
+        raise WeathersynError(
+            f"{depth.maps}: read as distances, {inverted:,} of {total:,} maps get farther towards the bottom of the "
+            "picture, where the ground is nearest. They seem to hold disparity or inverse depth, which would invert "
+            "the weather. Set depth.maps_hold: disparity, or distance if they are right as they are. "
+            "Outside a recipe, write `depth='{maps: FOLDER, maps_hold: disparity}'`"
+        )
 
 
 def _orientation(depth: Depth, photo: Photo, path: str, rows: int, columns: int) -> int:

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -17,6 +16,7 @@ from weathersyn._utils.extras import require, snapshot
 from weathersyn._utils.parallel import progress_bar
 from weathersyn._utils.pixels import Pixels
 from weathersyn.datasets.images import fitted_size, load, required
+from weathersyn.depth.choice import is_hub_name
 from weathersyn.depth.geometry import Geometry
 from weathersyn.depth.photo import MapFile, Photo
 from weathersyn.depth.view import Plane, View
@@ -40,7 +40,7 @@ class DepthModel:
         folder = Path(name)
         if (folder / "config.json").is_file():
             identity = [path_sha256(file) for file in sorted(folder.iterdir()) if file.is_file()]
-        elif re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name) and not folder.parent.exists():  # never a mistyped path
+        elif is_hub_name(name):
             folder = snapshot(name)
             identity = [name, folder.name]
         else:

@@ -12,6 +12,8 @@ class MapFile(Struct, frozen=True, gc=False):
     sha256: str
     orientation: int = 1
     """EXIF's code for how the map must be turned to lie on the upright image."""
+    is_disparity: bool = False
+    """Whether its values are proportional to one over the distance, on a scale that is not known."""
 
 
 class Photo(Struct, frozen=True, gc=False):

@@ -17,6 +17,8 @@ from weathersyn.depth.geometry import Geometry
 
 CHOICE_OF_SOURCE = {"labels", "maps", "model"}
 """The keys that only choose an image's source of depth, which is recorded with the image."""
+KEYS_OF_SOURCE = {"maps": ("units_per_metre", "maps_upright", "maps_hold"), "model": ("model_is_metric",)}
+"""For each source, the keys that apply to it alone."""
 _GEOMETRY = Geometry()
 
 
@@ -30,7 +32,9 @@ class Depth(Geometry):
     maps: RecipePath | None = None
     """A folder with a depth map for each image: .npy, 16-bit PNG or TIFF, or float TIFF."""
     units_per_metre: PositiveFloat | None = None
-    """Of the maps, such as 256 for KITTI or 1000 for millimetres. Required for maps of whole numbers."""
+    """Of the maps, such as 256 for KITTI or 1000 for millimetres. Required for distances in whole numbers."""
+    maps_hold: Literal["distance", "disparity"] | None = None
+    """If left out, a map holds disparity if its name or its folder's has the word disp or disparity."""
     maps_upright: bool | None = None
     """For photos with an EXIF rotation: true if the maps are as the photos are shown, false if as they are stored."""
     model: Annotated[str, Field(min_length=1)] | None = None
@@ -56,15 +60,21 @@ class Depth(Geometry):
     def _one_source(self) -> Self:
         if self.maps and self.model:
             raise ValueError("expected either 'maps' or 'model', not both")
-        for key, needed in (("units_per_metre", "maps"), ("maps_upright", "maps"), ("model_is_metric", "model")):
-            if getattr(self, key) is not None and not getattr(self, needed):
-                raise ValueError(f"'{key}' needs '{needed}' as well")
+        for source, keys in KEYS_OF_SOURCE.items():
+            for key in keys:
+                if getattr(self, key) is not None and not getattr(self, source):
+                    raise ValueError(f"'{key}' needs '{source}' as well")
         return self
 
     @property
     def geometry(self) -> Geometry:
         """With the default horizon in the place of `auto`."""
         return Geometry(**{key: value for key in Geometry.model_fields if (value := getattr(self, key)) != "auto"})
+
+    def source_keys(self) -> dict[str, Any]:
+        """The maps or the model with the keys that describe them, as a recipe gives them."""
+        keys = {key for source, own in KEYS_OF_SOURCE.items() for key in (source, *own)}
+        return self.model_dump(mode="json", include=keys, exclude_none=True)
 
     @property
     def folders(self) -> list[Path]:

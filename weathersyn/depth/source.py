@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from weathersyn._utils.parallel import Workers
 from weathersyn.datasets.model import Sample
 from weathersyn.depth.labels import objects, settle_horizon, view_from_labels
-from weathersyn.depth.maps import find_maps, read_metres
+from weathersyn.depth.maps import find_maps, read_map
 from weathersyn.depth.model import DepthModel, view_from_relative
 from weathersyn.depth.photo import Photo
 from weathersyn.depth.settings import Depth
@@ -53,14 +53,17 @@ class DepthSource:
         """The depth of a prepared photo, at any size. `seed` places the decoys among a training image's objects."""
         geometry, sample = self.settings.geometry, photo.sample
         if photo.map:
-            values = read_metres(photo.map, self.settings.units_per_metre)
-            return view_from_relative(values, geometry) if self.is_relative else View.from_map(values, geometry)
+            values = read_map(photo.map, self.settings.units_per_metre)
+            is_relative = self.is_relative or photo.map.is_disparity
+            return view_from_relative(values, geometry) if is_relative else View.from_map(values, geometry)
         if self._uses_labels(sample):
             return view_from_labels(objects(sample), sample.width, sample.height, geometry, seed)
         return View(geometry)
 
     def record(self, photo: Photo) -> dict[str, Any]:
         """Which source `view` uses, as the manifest gives it."""
+        if photo.map and photo.map.is_disparity:  # the same bytes under another name may be read as distance
+            return {"source": "disparity", "sha256": photo.map.sha256}
         if photo.map:
             return {"source": "model" if self.settings.model else "map", "sha256": photo.map.sha256}
         return {"source": "labels" if self._uses_labels(photo.sample) else "ground"}

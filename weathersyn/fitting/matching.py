@@ -58,7 +58,7 @@ _LEAST_HALF_WIDTH = 0.02
 
 @dataclass
 class Simulator:
-    scenes: list[Pixels]
+    scenes: list[Scene]
     seed: int
 
     def places(self, group: EffectGroup, count: int) -> Table:
@@ -68,7 +68,8 @@ class Simulator:
     def picture(self, group: EffectGroup, place: Sequence[float], trial: int) -> Pixels:
         effect = group.effect.model_construct(**group.values(place))  # type: ignore[arg-type]
         renderer = Renderer({effect.name: effect}, self.seed, seeding="per image")
-        return renderer.render(Scene(self.scenes[trial % len(self.scenes)], trial), effect.name)[0]
+        scene = self.scenes[trial % len(self.scenes)]
+        return renderer.render(scene._replace(identity=trial), effect.name)[0]
 
     def features(self, group: EffectGroup, places: Table, first_trial: int = 0) -> Table:
         return np.array([features_of(self.picture(group, p, n)) for n, p in enumerate(places.tolist(), first_trial)])

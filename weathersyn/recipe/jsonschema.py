@@ -52,6 +52,8 @@ def recipe_schema() -> dict[str, Any]:
         "anyOf": [_STEPS, reference(RealWeather), {"type": "null"}]
     }
     recipe["properties"]["models"]["additionalProperties"] = {"anyOf": [reference(StudyModel), {"type": "string"}]}
+    depth = recipe["properties"]["depth"]
+    depth["anyOf"] = [{"$ref": depth.pop("$ref")}, {"type": "string"}]
     recipe["properties"]["extends"] = {"type": "string", "description": "A recipe that gives the keys not set here."}
     recipe["anyOf"] = [{"required": recipe.pop("required")}, {"required": ["extends"]}]
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **recipe, "$defs": definitions}

@@ -9,6 +9,7 @@ from pydantic import ValidationError
 
 from weathersyn._utils.settings import explain
 from weathersyn._utils.yamlfile import parse_yaml, read_yaml
+from weathersyn.depth.choice import DepthChoice, chosen_depth, depth_keys, with_choice
 from weathersyn.effects import Compose, Step
 from weathersyn.errors import WeathersynError, unknown
 from weathersyn.recipe.schema import Recipe
@@ -24,16 +25,25 @@ def shipped_recipes() -> dict[str, Path]:
     return {path.stem: path for path in sorted(folder.glob("*.yaml"), key=lambda path: path.stem)}
 
 
-def load_recipe(recipe: RecipeLike, overrides: Overrides = (), *, _extending: tuple[Path, ...] = ()) -> Recipe:
+def load_recipe(
+    recipe: RecipeLike,
+    overrides: Overrides = (),
+    *,
+    depth: DepthChoice | None = None,
+    _extending: tuple[Path, ...] = (),
+) -> Recipe:
     """Load a YAML file, a shipped recipe by name, or a dict with what such a file would hold.
 
     `overrides` map dotted keys to values, or are texts such as "output.quality=90", with the value in YAML.
+
+    `depth` replaces the recipe's depth maps or model, before the overrides apply. It is "model" for Depth Anything V2
+    Small, a folder of maps, a model's folder, a Hugging Face name, or a dict with keys of a recipe's `depth`.
     """
     overrides = [overrides] if isinstance(overrides, str) else overrides
     changes = list(overrides.items() if isinstance(overrides, Mapping) else map(_parsed, overrides))
     if isinstance(recipe, Recipe):
         if not changes:
-            return recipe
+            return recipe if depth is None else recipe.model_copy(update={"depth": chosen_depth(recipe.depth, depth)})
         origin, folder, settings = "recipe", Path(), recipe.model_dump(mode="json")
     elif isinstance(recipe, Mapping):
         origin, folder, settings = "recipe", Path(), dict(recipe)
@@ -50,6 +60,10 @@ def load_recipe(recipe: RecipeLike, overrides: Overrides = (), *, _extending: tu
         settings = (
             load_recipe(base, _extending=(*_extending, Path(origin).resolve())).model_dump(mode="json") | settings
         )
+    if isinstance(settings.get("depth"), str | PathLike):
+        settings["depth"] = depth_keys(settings["depth"], folder, f"{origin}: depth:")
+    if depth is not None and isinstance(own := settings.get("depth", {}), Mapping):  # validation refuses any other
+        settings["depth"] = with_choice(own, depth)
     for key, value in changes:
         settings = _override(settings, key, value)
     try:
@@ -92,6 +106,8 @@ def _from_working_directory(key: str, value: Any) -> Any:
         return [_from_working_directory(key, one) for one in value]
     if not isinstance(value, str | PathLike):
         return value
+    if key == "depth":
+        return depth_keys(value, origin="`overrides` depth:")
     is_path = key.endswith((".path", ".images")) or key in ("depth.maps", "effect_files")
     is_path = is_path or (key == "depth.model" and Path(value).expanduser().is_dir())
     return str(Path(value).expanduser().absolute()) if is_path else value

@@ -8,6 +8,7 @@ from typing import Any
 
 from weathersyn._utils.parallel import keep_freed_frames
 from weathersyn.datasets.discovery.reading import Location
+from weathersyn.depth.choice import DepthChoice
 from weathersyn.detectors.environment import quiet_ultralytics
 from weathersyn.errors import WeathersynError
 from weathersyn.recipe.loading import RecipeLike, load_recipe
@@ -40,6 +41,7 @@ def train(
     weather: RecipeLike | None = None,
     weather_share: float | None = None,
     weather_start: int | None = None,
+    depth: DepthChoice | None = None,
     progress: bool = False,
     settings: Mapping[str, Any] | None = None,
     **more_settings: Any,
@@ -48,9 +50,14 @@ def train(
 
     `model` is a name, a YAML file or a checkpoint, and `options` are those of our own networks. `settings` are
     Ultralytics', and may also be given as keywords: `epochs`, `imgsz`, `device`, `freeze="backbone"` and so on.
+    `depth` replaces the depth maps or model of the recipe in `weather`, as for `load_recipe`.
     """
     if weather is None and (weather_share, weather_start) != (None, None):
         raise WeathersynError("`weather_share` and `weather_start` need a recipe as `weather`")
+    if weather is None and depth is not None:
+        raise WeathersynError(
+            "`depth` serves only the weather that is drawn while training; name a recipe as `weather`"
+        )
     from weathersyn.detectors.training.ultralytics.run import Request, run_training
 
     request = Request(
@@ -60,7 +67,7 @@ def train(
         weights=None if weights is None else fspath(weights),
         options=options or {},
         preset=preset,
-        weather=None if weather is None else load_recipe(weather),
+        weather=None if weather is None else load_recipe(weather, depth=depth),
         weather_share=weather_share,
         weather_start=weather_start,
         settings={**(settings or {}), **more_settings},

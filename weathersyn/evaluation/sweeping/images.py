@@ -9,6 +9,7 @@ import numpy as np
 from weathersyn._utils.pixels import Pixels
 from weathersyn._utils.seeds import derive_seed
 from weathersyn.datasets.model import Sample
+from weathersyn.depth.choice import DepthChoice, chosen_depth
 from weathersyn.depth.labels import settle_horizon
 from weathersyn.depth.photo import Photo
 from weathersyn.depth.settings import Depth
@@ -34,7 +35,7 @@ def clear_part(test: LabelledSplit, most: int | None, seed: int) -> LabelledSpli
 
 
 def weathered_images(
-    clear: LabelledSplit, steps: list[Effect], seed: int, progress: bool
+    clear: LabelledSplit, steps: list[Effect], choice: DepthChoice | None, seed: int, progress: bool
 ) -> tuple[list["WeatheredImages"], list[str]]:
     """The images under each step, and notes on their depth, which is the dataset's own and owes nothing to labels."""
     images, photos = BuiltImages(clear.built.root, clear.pictures), []
@@ -44,7 +45,7 @@ def weathered_images(
     depth, notes = None, list[str]()
     if steps[0].uses_depth:
         settings, notes = _depth_settings(clear)
-        depth, photos = DepthSource.prepare(settings, photos, progress=progress)
+        depth, photos = DepthSource.prepare(chosen_depth(settings, choice), photos, progress=progress)
     renderer = Renderer({str(index): step for index, step in enumerate(steps)}, seed, depth, seeding="per image")
     return [WeatheredImages(photos, renderer, condition) for condition in renderer.conditions], notes
 

@@ -11,6 +11,7 @@ import numpy as np
 from weathersyn._utils import notebook
 from weathersyn._utils.output import replacing
 from weathersyn.datasets.discovery.reading import Location
+from weathersyn.depth.choice import DepthChoice, depth_keys
 from weathersyn.detectors.inference.base import Inference
 from weathersyn.detectors.inference.models import Named, named
 from weathersyn.detectors.inference.predict import Predictor
@@ -58,6 +59,7 @@ def sweep(
     values: Sequence[float] = (),
     steps: int = 8,
     settings: Mapping[str, Any] | None = None,
+    depth: DepthChoice | None = None,
     out: Location | None = None,
     scenes: int | None = None,
     class_map: ClassMap = (),
@@ -73,17 +75,19 @@ def sweep(
     """Score detectors on a built dataset's clear test images, as one `parameter` of an `effect` takes its `values`.
 
     `values` run from mild to severe, and by default are `steps` across the effect's usual range. `settings` are the
-    effect's other parameters. `scenes` limits the number of images. The rest is as for `evaluate`.
+    effect's other parameters. `depth` replaces the dataset's depth maps or model, as for `load_recipe`. `scenes`
+    limits the number of images. The rest is as for `evaluate`.
     """
     axis, (models, _) = Axis.of(effect, parameter, values, steps, settings or {}), named(models)
     if scenes is not None and scenes < 1:
         raise WeathersynError(f"scenes: expected 1 or more, got {scenes}")
+    depth = None if depth is None else depth_keys(depth)  # now, so that a mistyped folder does not wait for the models
     out = None if out is None else Path(out).expanduser()
     test = clear_part(open_test_split(dataset, out, kind="sweep"), scenes, seed)
     evaluator = Evaluator(test, class_map, classes, allow_leaks)
     with open_models(models, Inference(imgsz, device, full_precision), test.classes, cache, progress) as predictors:
         evaluator.admit(predictors)
-        results = _score_along(axis, evaluator, predictors, seed, progress)
+        results = _score_along(axis, evaluator, predictors, depth, seed, progress)
     step = axis.steps[0]
     facts = {
         "format_version": FORMAT_VERSION,
@@ -91,6 +95,8 @@ def sweep(
         "images": len(test.pictures),
         "seed": seed,
     }
+    if depth is not None:
+        facts["depth"] = depth
     varied = {"effect": step.name, "settings": step.model_dump(mode="json", exclude={axis.parameter})}
     results = facts | varied | {"parameter": axis.parameter, "values": axis.values} | results
     swept = Swept(results, plot(results, axis))
@@ -101,12 +107,14 @@ def sweep(
     return swept
 
 
-def _score_along(axis: Axis, evaluator: Evaluator, predictors: list[Predictor], seed: int, progress: bool) -> Json:
+def _score_along(
+    axis: Axis, evaluator: Evaluator, predictors: list[Predictor], depth: DepthChoice | None, seed: int, progress: bool
+) -> Json:
     """Empties `predictors`, so that each model is freed in its turn."""
     test, truth, names = evaluator.test, evaluator.truth, evaluator.classes.names
     by_condition, units = resample_scenes(evaluator, list(test.conditions), RESAMPLES, seed)
     [weights] = by_condition.values()
-    weathered, notes = weathered_images(test, axis.steps, seed, progress)
+    weathered, notes = weathered_images(test, axis.steps, depth, seed, progress)
     notes += notes_on_data(evaluator, dict.fromkeys(test.conditions, truth), units)
     models, findings = {}, []
     while predictors:
