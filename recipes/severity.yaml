@@ -8,21 +8,22 @@ split_conditions:
   train: [clear]
   val: [clear]
 
-# From one level to the next, only the first parameter changes.
+# From one level to the next, only the first parameter changes: the sun, the lamps and the drops stay where they are.
+graded: true
 conditions:
   clear: []
 
-  fog_1: [depth_fog: {visibility_m: 600, airlight: 0.6, warmth: 0}]
-  fog_2: [depth_fog: {visibility_m: 300, airlight: 0.6, warmth: 0}]
-  fog_3: [depth_fog: {visibility_m: 150, airlight: 0.6, warmth: 0}]
-  fog_4: [depth_fog: {visibility_m: 80, airlight: 0.6, warmth: 0}]
-  fog_5: [depth_fog: {visibility_m: 40, airlight: 0.6, warmth: 0}]
+  fog_1: [depth_fog: {visibility_m: 600, airlight: 0.6, tone_curve: 0.8, warmth: 0}]
+  fog_2: [depth_fog: {visibility_m: 300, airlight: 0.6, tone_curve: 0.8, warmth: 0}]
+  fog_3: [depth_fog: {visibility_m: 150, airlight: 0.6, tone_curve: 0.8, warmth: 0}]
+  fog_4: [depth_fog: {visibility_m: 80, airlight: 0.6, tone_curve: 0.8, warmth: 0}]
+  fog_5: [depth_fog: {visibility_m: 40, airlight: 0.6, tone_curve: 0.8, warmth: 0}]
 
-  dust_1: [dust: {visibility_m: 600, airlight: 0.6, saturation: 0.9, redness: 0}]
-  dust_2: [dust: {visibility_m: 300, airlight: 0.6, saturation: 0.9, redness: 0}]
-  dust_3: [dust: {visibility_m: 150, airlight: 0.6, saturation: 0.9, redness: 0}]
-  dust_4: [dust: {visibility_m: 80, airlight: 0.6, saturation: 0.9, redness: 0}]
-  dust_5: [dust: {visibility_m: 40, airlight: 0.6, saturation: 0.9, redness: 0}]
+  dust_1: [dust: {visibility_m: 600, airlight: 0.6, tone_curve: 0.8, saturation: 0.9, redness: 0}]
+  dust_2: [dust: {visibility_m: 300, airlight: 0.6, tone_curve: 0.8, saturation: 0.9, redness: 0}]
+  dust_3: [dust: {visibility_m: 150, airlight: 0.6, tone_curve: 0.8, saturation: 0.9, redness: 0}]
+  dust_4: [dust: {visibility_m: 80, airlight: 0.6, tone_curve: 0.8, saturation: 0.9, redness: 0}]
+  dust_5: [dust: {visibility_m: 40, airlight: 0.6, tone_curve: 0.8, saturation: 0.9, redness: 0}]
 
   rain_1: [rainfall: {rate_mm_h: 5, shutter_ms: 5, overcast: 0.8, wetness: 0.8, airlight: 0.5}]
   rain_2: [rainfall: {rate_mm_h: 15, shutter_ms: 5, overcast: 0.8, wetness: 0.8, airlight: 0.5}]

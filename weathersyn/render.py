@@ -1,6 +1,7 @@
 """An image under a condition: its scene, its seeds, and a fingerprint of all that its pixels depend on."""
 
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -13,6 +14,7 @@ import msgspec
 
 from weathersyn._utils.pixels import Pixels
 from weathersyn._utils.seeds import derive_seed
+from weathersyn.depth.cache import LayoutCache
 from weathersyn.depth.photo import Photo
 from weathersyn.depth.settings import CHOICE_OF_SOURCE
 from weathersyn.depth.source import DepthSource
@@ -43,18 +45,30 @@ class Renderer:
     """With one seed per image, conditions differ by their parameters alone. A given one is the scene's identity."""
     stored_as: tuple[object, object] = None, None
     """The settings of the image and label files, which a build's fingerprints cover too."""
+    graded: bool = False
+    """Whether conditions that differ by a last number, such as fog_1 and fog_2, share their seeds."""
+    layouts: LayoutCache | None = None
+    """For images that come again, as in each epoch."""
 
     def scene(self, image: Pixels, identity: str | int, photo: Photo | None = None) -> Scene:
-        """Find the image's depth, if there is a source of it and a `photo` that it has prepared."""
-        view = self.depth.view(photo, self.seed_of(identity)) if self.depth and photo else None
-        return Scene(image, identity, view)
+        """Find the image's distances, sky and ground, if there is a source of depth and a `photo` that it prepared."""
+        if not (self.depth and photo):
+            return Scene(image, identity)
+        from weathersyn.depth.scene import find_scene, scene_from
 
-    def seed_of(self, identity: str | int, condition: str | None = None) -> int:
+        if self.layouts and (layout := self.layouts.get(photo.sample.name)):
+            return Scene(image, identity, scene_from(layout, image, self.depth.settings.geometry))
+        found = find_scene(image, self.depth.view(photo))
+        if self.layouts:
+            self.layouts.put(photo.sample.name, found.layout)
+        return Scene(image, identity, found)
+
+    def seed_of(self, identity: str | int, condition: str) -> int:
         if self.seeding == "given":
             return int(identity)
-        if self.seeding == "per image" or condition is None:
+        if self.seeding == "per image":
             return derive_seed(self.seed, identity)
-        return derive_seed(self.seed, identity, condition)
+        return derive_seed(self.seed, identity, family_of(condition) if self.graded else condition)
 
     def render(self, scene: Scene, condition: str) -> tuple[Pixels, list[Drawn]]:
         """Weather the scene, and list what each applied effect drew."""
@@ -64,7 +78,7 @@ class Renderer:
         """Equal whenever the same image and identity give the same pixels. None stands for no synthetic weather."""
         settings, uses_depth = self._fingerprints[condition]
         if uses_depth and self.depth and photo:
-            return settings + encode_json(self.depth.record(photo))
+            return settings + self.depth.fingerprint(photo)
         return settings
 
     @cached_property
@@ -74,7 +88,7 @@ class Renderer:
         depth = _digest(self.depth.settings.model_dump(exclude=CHOICE_OF_SOURCE) if self.depth else None)
         found: dict[str | None, tuple[bytes, bool]] = {None: (_digest([shared, None]), False)}
         for name, step in self.conditions.items():
-            own = _digest([shared, [dump_step(step), _effect_versions(step)]])
+            own = _digest([shared, [dump_step(step), _effect_versions(step)], *["graded"] * self.graded])
             found[name] = (own + depth, True) if step.needs_depth() else (own, False)
         return found
 
@@ -90,6 +104,11 @@ class Renderer:
         versions = _effect_versions(*self.conditions.values())
         raised = {name: number for name, number in versions.items() if name.startswith("effect ") and number != "1"}
         return {name: dump_step(step) for name, step in self.conditions.items()}, raised
+
+
+def family_of(condition: str) -> str:
+    """The name of a graded condition without its level."""
+    return re.sub(r"[_-]\d+$", "", condition)
 
 
 @cache

@@ -69,6 +69,8 @@ def write_annotations(root: Path, plan: BuildPlan) -> None:
 def _first_image_id(plan: BuildPlan) -> int:
     """Other test images get other ids, so that predictions which were saved for an earlier build are refused."""
     settings = {"seed": plan.recipe.seed, "output": plan.recipe.output.of_images()}
+    if plan.recipe.graded:
+        settings["graded"] = True
     conditions, raised = plan.renderer.describe()
     steps = [*conditions.values(), raised] if raised else list(conditions.values())
     scenes = (f"{scene.sha256}{scene.conditions}" for scene in plan.scenes if scene.sample.split == "test")
@@ -78,11 +80,10 @@ def _first_image_id(plan: BuildPlan) -> int:
 def _test_depth(plan: BuildPlan) -> list[str]:
     """What the test images' depth depends on, and not where the maps lie. Nothing if none of them uses depth."""
     photos = [scene.photo for scene in plan.scenes if scene.photo and scene.sample.split == "test"]
-    if not photos:
+    if not (plan.depth and photos):
         return []
     settings = plan.recipe.depth.model_dump_json(exclude=CHOICE_OF_SOURCE)
-    maps = [photo.map for photo in photos if photo.map]
-    return [settings, *(f"disparity {file.sha256}" if file.is_disparity else file.sha256 for file in maps)]
+    return [settings, *(plan.depth.fingerprint(photo).decode() for photo in photos)]
 
 
 def write_data_files(root: Path, plan: BuildPlan) -> None:

@@ -89,11 +89,6 @@ class BuildPlan(Struct, frozen=True):
     """None if no image gets an effect that uses it."""
 
     @property
-    def synthetic(self) -> list[Sample]:
-        """The images that are weathered here, as against photos of real weather."""
-        return [scene.sample for scene in self.scenes if not scene.origin.is_real]
-
-    @property
     def folders(self) -> list[str]:
         """Those that hold a file for each image."""
         return ["images", "labels", *(["voc"] if self.recipe.output.voc else []), *self.mask_folders.values()]
@@ -102,7 +97,7 @@ class BuildPlan(Struct, frozen=True):
     def renderer(self) -> Renderer:
         recipe, output = self.recipe, self.recipe.output
         stored_as = output.of_images(), output.voc and self.dataset.classes
-        return Renderer(recipe.synthetic_conditions, recipe.seed, self.depth, stored_as=stored_as)
+        return Renderer(recipe.synthetic_conditions, recipe.seed, self.depth, stored_as=stored_as, graded=recipe.graded)
 
     def subsets(self) -> Iterator[tuple[Split, str, list[PlannedScene]]]:
         """The scenes of each split and condition that has any."""
@@ -193,7 +188,7 @@ def scene_of(
 
 
 def with_depth(planned: BuildPlan, workers: Workers, progress: bool) -> BuildPlan:
-    """With the depth of every scene that needs it prepared, and the recipe's horizon as a number."""
+    """With the depth of every scene that needs it prepared."""
     recipe, needing = planned.recipe, planned.recipe.depth_conditions
     photos = [
         Photo.of_source(scene.origin.name, scene.origin.path, scene.sha256, scene.sample, scene.sample.orientation)
@@ -202,15 +197,11 @@ def with_depth(planned: BuildPlan, workers: Workers, progress: bool) -> BuildPla
     ]
     if not photos:
         return planned
-    depth, photos = DepthSource.prepare(
-        recipe.depth, photos, labelled=planned.synthetic, workers=workers, progress=progress
-    )
+    depth, photos = DepthSource.prepare(recipe.depth, photos, workers=workers, progress=progress)
     by_name = {photo.sample.name: photo for photo in photos}
     return replace(
         planned,
-        recipe=recipe.model_copy(update={"depth": depth.settings}),
         scenes=[replace(scene, photo=by_name.get(scene.sample.name)) for scene in planned.scenes],
-        notes=[*planned.notes, *depth.notes],
         depth=depth,
     )
 

@@ -3,13 +3,10 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from msgspec.structs import replace
 from PIL import Image
 
 from weathersyn._utils.parallel import map_in_order
 from weathersyn._utils.seeds import derive_seed
-from weathersyn.builder.plan import plan
-from weathersyn.builder.previous import PreviousBuild
 from weathersyn.builder.sources import main_source, read_sources
 from weathersyn.datasets.boxes import resized
 from weathersyn.datasets.discovery.reading import Location
@@ -17,7 +14,6 @@ from weathersyn.datasets.images import ImageError, file_sha256, fitted_size, loa
 from weathersyn.datasets.model import Dataset, Sample
 from weathersyn.datasets.paths import is_image
 from weathersyn.depth.choice import DepthChoice
-from weathersyn.depth.labels import settle_horizon
 from weathersyn.depth.photo import Photo
 from weathersyn.depth.source import DepthSource
 from weathersyn.errors import WeathersynError
@@ -43,7 +39,7 @@ def preview(
     depth: DepthChoice | None = None,
     overwrite: bool = False,
 ) -> Image.Image:
-    """Show a recipe's synthetic conditions on an image or on some scenes of a dataset, as a test image gets them.
+    """Show a recipe's synthetic conditions on an image or on some scenes of a dataset, as a build makes them.
 
     `depth` is as for `load_recipe`. `overwrite` lets `out` be a picture that weathersyn did not write.
     """
@@ -60,16 +56,6 @@ def preview(
     if out is not None:
         sheets.check_sheet(Path(out), [dataset], overwrite)
 
-    if recipe.depth.horizon == "auto":
-        if is_bare or not recipe.depth_conditions:
-            depth = recipe.depth.model_copy(update=recipe.depth.geometry.model_dump())
-        else:  # it depends on which images a build would put into train
-            whole = recipe.model_copy(update={"sources": extra_sources})
-            depth, _ = settle_horizon(
-                recipe.depth, plan(whole, read_sources(whole, main), PreviousBuild(), None, False).synthetic
-            )
-        recipe = recipe.model_copy(update={"depth": depth})
-
     shown = []
     for sample in sorted(dataset.samples, key=lambda s: (not s.boxes, derive_seed(recipe.seed, "preview", s.name))):
         try:
@@ -81,8 +67,8 @@ def preview(
             break
     if not shown:
         raise WeathersynError(f"{source}: no readable image is left to show")
-    depth_source, photos = _test_depth(recipe, [sample for sample, _ in shown])
-    renderer = Renderer(recipe.synthetic_conditions, recipe.seed, depth_source)
+    depth_source, photos = _depth(recipe, [sample for sample, _ in shown])
+    renderer = Renderer(recipe.synthetic_conditions, recipe.seed, depth_source, graded=recipe.graded)
     rows = [
         _cells(renderer, renderer.scene(image, sample.name, photo), sample, dataset.classes)
         for (sample, image), photo in zip(shown, photos, strict=True)
@@ -97,10 +83,10 @@ def _is_unlabelled(source: Path) -> bool:
     return is_image(source.name) or (source.is_dir() and all(is_image(p.name) for p in source.glob("[!.]*")))
 
 
-def _test_depth(recipe: Recipe, samples: list[Sample]) -> tuple[DepthSource | None, Sequence[Photo | None]]:
+def _depth(recipe: Recipe, samples: list[Sample]) -> tuple[DepthSource | None, Sequence[Photo | None]]:
     if not recipe.depth_conditions:
         return None, [None] * len(samples)
-    photos = [Photo(sample.name, file_sha256(sample), replace(sample, split="test")) for sample in samples]
+    photos = [Photo(sample.name, file_sha256(sample), sample) for sample in samples]
     return DepthSource.prepare(recipe.depth, photos)
 
 

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image
 
 from weathersyn.datasets.image_index import ImageIndex, Mention
@@ -206,6 +207,15 @@ def mask_folders(samples: Iterable[Sample]) -> dict[str, str]:
 def mask_suffix(mask: Mask) -> str:
     """PNG cannot hold all that TIFF can."""
     return ".tif" if mask.path.lower().endswith((".tif", ".tiff")) else ".png"
+
+
+def mask_ids(mask: Mask) -> NDArray[np.int64]:
+    """One number for each pixel of the upright mask, equal where its values or colours are."""
+    try:
+        pixels = np.atleast_3d(decode(read_bytes(mask.path), cv2.IMREAD_UNCHANGED, mask.orientation))
+    except (ImageError, OSError) as error:
+        raise WeathersynError(f"{mask.path}: {error}") from None
+    return np.asarray(pixels[..., :3].astype(np.int64) @ (65536 ** np.arange(min(pixels.shape[2], 3))))
 
 
 def mask_bytes(mask: Mask, size: tuple[int, int]) -> bytes:

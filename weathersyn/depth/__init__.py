@@ -1,4 +1,4 @@
-"""How far away each part of an image is: from a ground plane, the labels, a depth map or a model."""
+"""The scene of an image: the distance, sky and ground of each pixel, from the picture and what is known of it."""
 
 from weathersyn.depth.geometry import Geometry
 from weathersyn.depth.view import View

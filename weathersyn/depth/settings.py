@@ -1,5 +1,6 @@
 """What a recipe says under `depth`."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -7,7 +8,6 @@ from pydantic import (
     Field,
     PositiveFloat,
     ValidationInfo,
-    ValidatorFunctionWrapHandler,
     field_validator,
     model_validator,
 )
@@ -19,16 +19,13 @@ CHOICE_OF_SOURCE = {"labels", "maps", "model"}
 """The keys that only choose an image's source of depth, which is recorded with the image."""
 KEYS_OF_SOURCE = {"maps": ("units_per_metre", "maps_upright", "maps_hold"), "model": ("model_is_metric",)}
 """For each source, the keys that apply to it alone."""
-_GEOMETRY = Geometry()
 
 
 class Depth(Geometry):
-    """Where the physical effects get each pixel's distance: from maps, a model, or else the ground plane."""
+    """Where the physical effects get each pixel's distance: from maps, a model, or else the image itself."""
 
-    horizon: Annotated[float, Field(ge=-2, le=1)] | Literal["auto"] = _GEOMETRY.horizon  # type: ignore[assignment]
-    """As a share of the image's height, from the top. `auto` fits it, the camera and the backdrop to the boxes."""
     labels: bool = True
-    """Without maps or a model, place a training image's objects by its boxes. Val and test images never use theirs."""
+    """Whether boxes, polygons and masks place the objects. If false, no image's weather depends on its labels."""
     maps: RecipePath | None = None
     """A folder with a depth map for each image: .npy, 16-bit PNG or TIFF, or float TIFF."""
     units_per_metre: PositiveFloat | None = None
@@ -41,14 +38,6 @@ class Depth(Geometry):
     """A depth model's Hugging Face name or folder."""
     model_is_metric: bool | None = None
     """True if it gives metres, false if relative inverse depth. If left out, its configuration decides."""
-
-    @field_validator("horizon", mode="wrap")
-    @classmethod
-    def _one_message(cls, given: Any, check: ValidatorFunctionWrapHandler) -> Any:
-        try:
-            return check(given)
-        except ValueError:
-            raise ValueError(f"expected a share of the image's height from -2 to 1, or auto, got {given!r}") from None
 
     @field_validator("model")
     @classmethod
@@ -68,8 +57,7 @@ class Depth(Geometry):
 
     @property
     def geometry(self) -> Geometry:
-        """With the default horizon in the place of `auto`."""
-        return Geometry(**{key: value for key in Geometry.model_fields if (value := getattr(self, key)) != "auto"})
+        return Geometry(**{key: getattr(self, key) for key in Geometry.model_fields})
 
     def source_keys(self) -> dict[str, Any]:
         """The maps or the model with the keys that describe them, as a recipe gives them."""
@@ -80,3 +68,12 @@ class Depth(Geometry):
     def folders(self) -> list[Path]:
         """What is read from disk."""
         return [Path(place) for place in (self.maps, self.model) if place and Path(place).is_dir()]
+
+
+def upgraded_depth(recipe: Mapping[str, Any]) -> Any:
+    """A recipe's `depth`. A build of 0.2.0 wrote that release's default horizon into it, as if the user had."""
+    depth, built_with = recipe.get("depth", {}), recipe.get("built_with")
+    is_old = isinstance(built_with, dict) and str(built_with.get("weathersyn")).startswith("0.2.")
+    if is_old and isinstance(depth, dict) and depth.get("horizon") == 0.45:
+        return depth | {"horizon": "auto"}
+    return depth

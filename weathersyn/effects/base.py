@@ -45,7 +45,7 @@ class Step(Settings):
         """Weather an RGB (H x W x 3) or grey (H x W, H x W x 1) uint8 image into a new array of the same shape.
 
         The same seed gives the same pixels. Without one, every call draws again. `depth` is a map in metres, a
-        `Geometry` or a `View`, for the physical effects, which otherwise assume flat ground. `shape` is
+        `Geometry` or a `View`, for the physical effects, which otherwise estimate it from the image. `shape` is
         ignored: `albumentations.Lambda` passes it.
         """
         # As an array, a Pillow image with a palette is its indices, which would pass for grey levels.
@@ -68,6 +68,10 @@ class Step(Settings):
         """Weather a contiguous RGB image, and list what each applied effect drew. If none applies, returns `image`."""
         if self.probability < 1 and derive_seed(seed, "probability") >= self.probability * 2**63:
             return image, []
+        if self.needs_depth():  # here, so that every step of a sequence gets the scene of the clear image
+            from weathersyn.depth.scene import find_scene
+
+            view = find_scene(image, view)
         return self._render(image, seed, view)
 
     def _render(self, image: Pixels, seed: int, view: View | None) -> tuple[Pixels, list[Drawn]]:
@@ -105,7 +109,7 @@ class Effect(Step):
     """Whether the work is in Python, so that a build needs processes rather than threads to use every core."""
 
     uses_depth: ClassVar[bool] = False
-    """Whether `apply` takes the image's `View` as its second argument."""
+    """Whether `apply` takes the image's `SceneMaps`, which are a `View`, as its second argument."""
 
     sweep_range: ClassVar[tuple[str, float, float] | None] = None
     """The parameter that grades it, and the values from mild to severe that a sweep takes by default."""
@@ -150,7 +154,7 @@ class Effect(Step):
         drawn = self.draw(np.random.default_rng(derive_seed(seed, self.name)))
         lent = image.view()
         lent.flags.writeable = False  # other conditions start from the same pixels
-        weathered = self.apply(lent, view or View(), **drawn) if self.uses_depth else self.apply(lent, **drawn)
+        weathered = self.apply(lent, view, **drawn) if self.uses_depth else self.apply(lent, **drawn)
         if getattr(weathered, "dtype", None) != np.uint8 or weathered.shape != image.shape:
             got = (
                 f"{weathered.dtype} {weathered.shape}"

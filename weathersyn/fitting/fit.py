@@ -21,6 +21,7 @@ from weathersyn.datasets.images import ImageError, file_sha256, fitted_size, loa
 from weathersyn.datasets.model import Dataset, Sample
 from weathersyn.depth.choice import DepthChoice, chosen_depth
 from weathersyn.depth.photo import Photo
+from weathersyn.depth.scene import find_scene
 from weathersyn.depth.settings import Depth
 from weathersyn.depth.source import DepthSource
 from weathersyn.errors import WeathersynError, unknown
@@ -129,9 +130,10 @@ def _scenes(
 
 
 def _shrunk(scene: Scene) -> Scene:
-    """At the size of the features. Its view holds at any size."""
+    """At the size of the features."""
     height, width = scene.image.shape[:2]
-    return scene._replace(image=shrink(scene.image, fitted_size(width, height, SIZE[0])))
+    image = shrink(scene.image, fitted_size(width, height, SIZE[0]))
+    return scene._replace(image=image, view=find_scene(image, scene.view))
 
 
 def _match(

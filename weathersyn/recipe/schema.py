@@ -18,7 +18,7 @@ from weathersyn._utils import notebook
 from weathersyn._utils.settings import RecipePath, Settings
 from weathersyn.datasets.manifest import FORMAT_VERSION
 from weathersyn.datasets.model import SPLITS, Split
-from weathersyn.depth.settings import Depth
+from weathersyn.depth.settings import Depth, upgraded_depth
 from weathersyn.effects import Compose, Step
 from weathersyn.effects.contrast import THRESHOLD
 from weathersyn.errors import unknown
@@ -207,6 +207,8 @@ class Recipe(Settings):
     """Python files with effects of your own. Loading the recipe runs them."""
     conditions: Annotated[dict[Name, Condition], Field(min_length=1)]
     """For each name, a list of steps, or a dataset of real weather for the test split."""
+    graded: bool = False
+    """Whether conditions such as fog_1 and fog_2 are levels of one weather, and so get the same random draws."""
     split: Shares | None = None
     """Draw the splits again in these shares. If left out, the source's own are kept."""
     default_split: Shares = Shares(train=0.7, val=0.1, test=0.2)
@@ -241,6 +243,11 @@ class Recipe(Settings):
     format_version: Annotated[int, Field(ge=1, le=FORMAT_VERSION)] = FORMAT_VERSION
     built_with: dict[str, str] = {}
     """A built dataset records library and effect versions here. They have no effect on a build."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _upgrade(cls, given: Any) -> Any:
+        return given | {"depth": upgraded_depth(given)} if isinstance(given, dict) and "depth" in given else given
 
     @field_validator("classes", mode="before")
     @classmethod

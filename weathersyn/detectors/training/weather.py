@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from weathersyn._utils.pixels import Pixels
+from weathersyn.depth.cache import LayoutCache
 from weathersyn.depth.photo import Photo
 from weathersyn.depth.settings import Depth
 from weathersyn.depth.source import DepthSource
@@ -76,7 +77,7 @@ class LiveWeather:
         ]
         source, photos = DepthSource.prepare(self.depth, photos, progress=progress)
         by_path = {str(photo.sample.path): photo for photo in photos}
-        return replace(self, renderer=replace(self.renderer, depth=source), photos=by_path)
+        return replace(self, renderer=replace(self.renderer, depth=source, layouts=LayoutCache()), photos=by_path)
 
     def __call__(self, path: str, bgr: Pixels, boxes: NDArray[np.floating]) -> tuple[Pixels, NDArray[np.bool_]]:
         """The image, and which of its `boxes` (x0, y0, x1, y1 in pixels) can still be seen.

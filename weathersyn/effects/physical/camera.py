@@ -14,6 +14,7 @@ class Camera(Effect):
 
     name = "camera"
     sweep_range = "blur", 1, 12
+    version = 2
     textured = True
 
     sensor_px: Annotated[WholeRange, Between(16, 8192, whole=True)] = (480, 960)
@@ -60,7 +61,7 @@ class Camera(Effect):
     ) -> Pixels:
         import cv2
 
-        from weathersyn.effects.kernels.light import relight
+        from weathersyn.effects.kernels.light import Lighting, relight
         from weathersyn.effects.physical.low_light import sensor_noise
         from weathersyn.effects.physical.stage import LIGHT_OF_LEVEL, tinted
         from weathersyn.effects.published.base import reduced
@@ -76,12 +77,12 @@ class Camera(Effect):
         seen = resized(seen, reduced(image, max(image.shape[:2]) / side))
         if (sd := blur * side / 1000) > 0.25:
             seen = np.asarray(cv2.GaussianBlur(seen, (0, 0), sd), np.uint8)
-        noise = sensor_noise(shot_noise, side)
+        shot, read = sensor_noise(shot_noise, side) or (0, 0)
         levels = np.sort(seen[:: side // 48 + 1, :: side // 48 + 1], axis=None)
         darkest, brightest = LIGHT_OF_LEVEL[levels[[len(levels) // 100, -1 - len(levels) // 100]]].tolist()
         black, white = auto_levels * darkest, 1 + auto_levels * (brightest - 1)
         gain = tinted(2**exposure_ev / max(white - black, 0.05), warmth, green)
-        seen = relight(seen, gain, -black * gain, saturation=saturation, noise=noise and (*noise, seed))
+        seen = relight(seen, Lighting(saturation, gain=gain, glow=-black * gain, noise=(shot, read, seed)))
         if jpeg_quality < 100:
             _, data = cv2.imencode(
                 ".jpg", cv2.cvtColor(seen, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, jpeg_quality]

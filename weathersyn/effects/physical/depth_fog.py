@@ -1,16 +1,22 @@
 """Fog that thickens with distance."""
 
-from typing import TYPE_CHECKING, Annotated
+import math
+from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
+from pydantic import model_validator
 
 from weathersyn._utils.pixels import Pixels
 from weathersyn.effects.physical.base import PhysicalEffect
 from weathersyn.effects.ranges import Between, LogBetween, Range
 
 if TYPE_CHECKING:
-    from weathersyn.depth.view import Plane
+    from weathersyn.depth.grid import Plane
     from weathersyn.effects.physical.stage import Stage
+
+
+_LEAST_SEEN = 0.16
+"""The transmission that leaves a dark object 5% of its contrast in grey levels, with some to spare."""
 
 
 class Haze(PhysicalEffect):
@@ -23,7 +29,7 @@ class Haze(PhysicalEffect):
     """The brightness of the air, in linear light, where white is 1."""
 
     unevenness: Annotated[Range, Between(0, 1)] = 0.3
-    """By what share the density varies from patch to patch."""
+    """By what share the density varies from patch to patch, and the air darkens from the sky down to the road."""
 
     setback_m: Annotated[Range, Between(0, 10_000)] = 0.0
     """Added to every distance, as if the picture had been taken from further back with a longer lens."""
@@ -32,34 +38,61 @@ class Haze(PhysicalEffect):
     """How far the sunlight is gone from the scene behind the haze."""
 
     lamps: Annotated[Range, Between(0, 1)] = 0.0
-    """The share of the vehicles that have their lamps on, where depth comes from the labels."""
+    """The share of the labelled vehicles that have their lamps on. It is doubled in the lane ahead."""
+
+    tone_curve: Annotated[Range, Between(0, 1)] = 0.8
+    """How far the camera keeps near things dark. If you give `airlight` and not this, it is 0: plain linear light."""
+
+    keep_visible: Annotated[Range, Between(0, 1)] = 0.0
+    """The air is thinned where that is needed to keep this share of an image's labelled objects in sight."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _linear_with_airlight(cls, given: Any) -> Any:
+        """Whoever states the air's light gets Koschmieder's law for it, with no camera in between."""
+        return {"tone_curve": 0.0} | given if isinstance(given, dict) and "airlight" in given else given
 
     def _haze(
         self,
         stage: "Stage",
         air: "Plane",
-        by_colour: "Plane | None" = None,
         *,
         visibility_m: float,
         unevenness: float,
         setback_m: float,
         overcast: float,
         lamps: float,
+        tone_curve: float,
+        keep_visible: float,
     ) -> Pixels:
+        from weathersyn.depth.grid import smoothstep
         from weathersyn.effects.physical.lamps import shine, vehicle_lamps
-        from weathersyn.effects.physical.stage import EXTINCTION
 
-        extinction = EXTINCTION / visibility_m
-        stage.overcast(overcast)
-        if stage.view.measured is None:  # the backdrop stands in front of the sky, which is really endless
-            hidden = np.float32(min(extinction * 1000, 1))
-            stage.new_sky = stage.sky * hidden, (air / stage.gain[:, :1, :1]).ravel().tolist()
+        lighting, distances = stage.lighting, sorted(one.distance_m for one in stage.scene.layout.objects)
+        extinction = _thickness(0.05, tone_curve) / visibility_m
+        if keep_visible and distances:
+            farthest = distances[math.ceil(keep_visible * len(distances)) - 1] + setback_m
+            extinction = min(extinction, _thickness(_LEAST_SEEN, tone_curve) / farthest)
         density = 1 + unevenness * (0.7 * stage.patches(0.4, 0.2) + 0.3 * stage.patches(0.13, 0.07))
-        stage.veil(density * np.float32(extinction), air, setback_m, by_colour)
+        if overcast:
+            stage.overcast(overcast, stage.light(), air)
+        # The camera exposes for the bright air, and the things in it come out darker.
+        lighting.gain = lighting.gain * np.float32((1 - 0.45 * tone_curve) * (1 - 0.4 * overcast))
+        lighting.grey = stage.under_sky() * np.float32(min(extinction * 300 + 2 * overcast, 1))
+        lighting.setback_m, lighting.toe = setback_m, tone_curve
+        downward = smoothstep(stage.below / 0.45 + 0.4) * np.ones_like(density)
+        lighting.air_level = 1 - np.float32(min(1.5 * unevenness, 0.6) * stage.certainty) * downward
+        stage.veil(density * np.float32(extinction), air)
         if lamps:
-            power = 0.7 * float(np.exp(-extinction * setback_m / 2))
+            power = 0.5 * math.exp(-extinction * setback_m / 2)
             shine(stage, vehicle_lamps(stage, lamps), power=power, halo=1, extinction=extinction / 2)
         return stage.expose()
+
+
+def _thickness(left: float, toe: float) -> float:
+    """The optical thickness that leaves `left` of the contrast, where a veil v is recorded as v (1 - toe + toe v)."""
+    veil = 2 * (1 - left) / (1 - toe + math.sqrt((1 - toe) ** 2 + 4 * toe * (1 - left)))
+    return -math.log(1 - veil)
 
 
 class DepthFog(Haze):
@@ -81,4 +114,4 @@ class DepthFog(Haze):
     def paint(self, stage: "Stage", *, airlight: float, warmth: float, **haze: float) -> Pixels:
         from weathersyn.effects.physical.stage import tinted
 
-        return self._haze(stage, tinted(airlight, warmth), None, **haze)
+        return self._haze(stage, tinted(airlight, warmth), **haze)

@@ -38,11 +38,13 @@ class LensDrops(PhysicalEffect):
 
         from weathersyn.effects.kernels.sprites import add_lenses
 
+        grid = stage.grid
         radius = stage.focal * diameter_mm / 2 / (10 * glass_cm)
-        count = min(int(coverage * stage.width * stage.height / (np.pi * radius**2) + stage.rng.random()), _MOST_DROPS)
-        x, y, size, sag = stage.rng.random((4, count))
+        count = min(int(coverage * grid.width * grid.height / (np.pi * radius**2) + stage.rng.random()), _MOST_DROPS)
+        x, y, size, sag = stage.rng.random((count, 4)).T
         radii, sag = radius * np.sqrt(0.2 + 1.6 * size), 1 + 0.2 * sag
-        drops = np.column_stack([x * stage.width, y * stage.height, radii / sag, radii * sag, radii + _VIEW_IN_A_DROP])
-        out, blurred = stage.image.copy(), cv2.blur(stage.small, (stage.cells(0.05),) * 2)
+        drops = np.column_stack([x * grid.width, y * grid.height, radii / sag, radii * sag, radii + _VIEW_IN_A_DROP])
+        drops = drops[drops[:, 1] < stage.at(stage.scene.layout.bonnet[None], drops[:, 0], 0 * x)]
+        out, blurred = stage.image.copy(), cv2.blur(grid.reduced(stage.image), (grid.odd(0.05),) * 2)
         add_lenses(out, np.asarray(blurred, np.uint8), drops.astype(np.float32), opacity)
         return out

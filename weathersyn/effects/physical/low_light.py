@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import numpy as np
 
 from weathersyn._utils.pixels import Pixels
-from weathersyn.depth.view import Plane, smoothstep
+from weathersyn.depth.grid import Plane, smoothstep
 from weathersyn.effects.physical.base import PhysicalEffect
 from weathersyn.effects.ranges import Between, LogBetween, Range, WholeRange
 
@@ -36,7 +36,7 @@ class LowLight(PhysicalEffect):
     """The variance of the noise per unit of light, at a long side of 1280 px or more."""
 
     unevenness: Annotated[Range, Between(0, 1)] = (0.4, 1.0)
-    """How far the light gathers in pools, on what stands ahead and in glints, and leaves the road darker."""
+    """How far the light gathers in the headlamps' beam, under the lamps, and on markings and signs."""
 
     dark_sky: Annotated[Range, Between(0, 1)] = 1.0
     """How far the sky is replaced by a night sky."""
@@ -45,10 +45,10 @@ class LowLight(PhysicalEffect):
     """The light's lean to orange, or below zero to blue."""
 
     street_lamps: Annotated[WholeRange, Between(0, 300, whole=True)] = (10, 60)
-    """How many street lights, signals and windows are placed. Those behind something nearer stay hidden."""
+    """How many lit windows, signs and far lamps are tried on the walls. With any, lamp posts line the road as well."""
 
     lamps: Annotated[Range, Between(0, 1)] = (0.3, 0.9)
-    """The share of the vehicles that have their lamps on, where depth comes from the labels."""
+    """The share of the labelled vehicles that have their lamps on. It is doubled in the lane ahead."""
 
     bloom: Annotated[Range, Between(0, 3)] = (0.05, 0.5)
     """The light in a lamp's halo, as a share of the lamp's."""
@@ -70,28 +70,47 @@ class LowLight(PhysicalEffect):
         bloom: float,
         black_level: float,
     ) -> Pixels:
-        from weathersyn.effects.physical import lamps as lighting
+        from weathersyn.effects.physical.lamps import shine, shine_on_bonnet, street_lights, vehicle_lamps, wall_lights
         from weathersyn.effects.physical.stage import tinted
 
-        stops = unevenness * _lamplight(stage)
-        stage.scale(np.exp(stops, dtype=np.float64).astype(np.float32) * tinted(exposure, warmth))
+        lighting, posts = stage.lighting, street_lights(stage)
+        posts = posts if street_lamps and stage.certainty > 0.5 else posts[:0]
+        lighting.gain = tinted(exposure, warmth)
+        if unevenness:
+            _light_unevenly(stage, unevenness, posts)
         if dark_sky:
-            stage.scale(1 - 0.8 * dark_sky * stage.sky)  # or the pixels that are half sky would be left as a bright rim
-            glow = 0.25 * stage.rng.random()
-            stage.new_sky = stage.sky * np.float32(dark_sky), (glow, glow, 1.3 * glow)
-        stage.glow += np.float32(black_level)
-        lit = np.concatenate([lighting.vehicle_lamps(stage, lamps), lighting.street_lamps(stage, street_lamps)])
-        lighting.shine(stage, lit, power=2, halo=bloom, gloss=0.08 * stage.rng.random() ** 2)
+            # Also around it, or the pixels that are half sky would be left as a bright rim.
+            lighting.gain = lighting.gain * (1 - np.float32(0.85 * dark_sky) * stage.near_sky())
+            city = exposure * 0.05 * stage.rng.random() * (0.3 + smoothstep(1 + stage.below / 0.3))
+            lighting.sky = tinted(dark_sky, warmth / 2) * (city * np.ones(stage.grid.shape, np.float32))
+            lighting.sky_share, lighting.grey = dark_sky, stage.under_sky() * np.float32(dark_sky)
+        lighting.glow = black_level
+        # A post stands at the kerb, in front of the wall that is estimated for its column.
+        posts = posts[~stage.is_hidden(posts[:, 0], posts[:, 1], 0.5 * posts[:, 4])]
+        lit = np.concatenate([vehicle_lamps(stage, lamps), posts, wall_lights(stage, street_lamps)])
+        shine(stage, lit, power=2, halo=bloom)
+        shine_on_bonnet(stage, lit, power=0.25)
         return stage.expose(sensor_noise(shot_noise, max(stage.image.shape[:2])))
 
 
-def _lamplight(stage: "Stage") -> Plane:
-    """The logarithm of the light. Headlamps strike upright things squarely, and only graze the road."""
-    below, sideways = (stage.y - stage.horizon)[:, None], np.abs(stage.x - stage.width / 2)
-    beam = smoothstep(1 + below / 0.08) * smoothstep(1.3 - sideways / (0.12 + 1.6 * np.abs(below)))
-    pools = 0.8 * stage.patches(0.3, 0.2) + 0.7 * stage.patches(0.1, 0.08)
-    brightness = stage.light.max(axis=0)
-    glints = smoothstep(brightness / (stage.blurred(brightness, 0.04) + 0.03) / 1.5 - 0.8)
-    # By day the sun's shadows set things off from the road. At night there are none, and the road is evenly dark.
-    road = stage.road * (0.3 + 0.8 * smoothstep(brightness / 0.3))
-    return np.asarray(pools + 0.9 * beam + 1.3 * glints - 1.6 * road - 1.2 * smoothstep(-below / 0.25), np.float32)
+def _light_unevenly(stage: "Stage", unevenness: float, posts: Plane) -> None:
+    """The car's own headlamps, pools under the lamp posts, and lit shop fronts."""
+    grid, lighting, ground = stage.grid, stage.lighting, stage.ground()
+    sideways, below = np.abs(grid.x - np.float32(stage.vanishing_x)), stage.below
+    beam = smoothstep(0.7 + below / 0.07) * smoothstep(1.4 - sideways / (0.07 + 1.5 * np.maximum(below, 0)))
+    x, y, _, foot, distance = posts[:, :5].T
+    reach = 4 * stage.focal / distance
+    pools = stage.spots(np.column_stack([x, foot, 1.5 * reach, 0.35 * reach, 0 * x + 1]))[0]
+    pools += stage.spots(np.column_stack([x, (y + foot) / 2, reach, reach, 0 * x + 0.7]))[0]
+    street_level = smoothstep(1 - np.abs(below + 0.02 + 0.1 * sideways) / (0.04 + 0.25 * sideways)) * (1 - ground)
+    shops = smoothstep(3 * stage.patches(0.07, 0.05) - 1.3) * street_level
+    outside = smoothstep((stage.scene.layout.bonnet - grid.y[:, None]) / 0.01)
+    ambient = (0.12 + 0.35 * smoothstep(1 + below / 0.22)) * (1 + 0.7 * stage.patches(0.25, 0.2))
+    share = outside * (ambient + 0.9 * beam * (1 - 0.5 * ground) + 1.2 * pools + 5 * shops) + 0.08
+    # The sun's light and shade are gone: what was bright by day gets less, and what was in shadow more.
+    usual = grid.blurred(stage.light()[1], 0.07)
+    share *= np.sqrt(0.16 / (usual + 0.03))
+    lighting.gain = lighting.gain * (1 + np.float32(unevenness) * (share - 1))
+    # Markings, signs and number plates throw the headlamps' light straight back.
+    lighting.pivot = 1.3 * usual + 0.01
+    lighting.boost = np.float32(unevenness) * (0.25 + 1.2 * beam) * outside * (1 - stage.near_sky()) / (usual + 0.05)

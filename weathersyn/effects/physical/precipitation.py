@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from weathersyn.depth.view import Plane
+from weathersyn.depth.grid import Plane
 from weathersyn.effects.physical.stage import Stage, Values
 
 _NEAREST_M = 0.25
@@ -48,15 +48,22 @@ class Precipitation:
         reach = self.swelling / self.smallest_seen
         # The integral over D of the density times the volume of the view out to `reach` * D.
         count = round(
-            2 * self.intercept * stage.width * stage.height / max(stage.focal, 0.5) ** 2 * reach**3 / self.slope**4
+            2
+            * self.intercept
+            * stage.grid.width
+            * stage.grid.height
+            / max(stage.focal, 0.5) ** 2
+            * reach**3
+            / self.slope**4
         )
-        rng = stage.rng
-        size = rng.standard_exponential((4, count)).sum(axis=0) / self.slope
-        distance = np.maximum(reach * size * rng.random((3, count)).max(axis=0), _NEAREST_M)
-        x, y, sway = rng.random((3, count))
-        x, y, scale = x * stage.width, y * stage.height, stage.focal / distance / 1000
+        # A row for each particle, so that a higher rate adds particles and moves none.
+        sizes, places = stage.rng.spawn(2)
+        size = np.add.reduce(sizes.standard_exponential((count, 4)).T.copy()) / self.slope
+        x, y, sway, *depths = places.random((count, 6)).T.copy()
+        distance = np.maximum(reach * size * np.maximum.reduce(depths), _NEAREST_M)
+        x, y, scale = x * stage.grid.width, y * stage.grid.height, stage.focal / distance / 1000
         width, lean = size * self.swelling, np.radians(wind_deg + sway_deg * (2 * sway - 1))
         blurred, path = np.sqrt(width**2 + (_APERTURE_MM / 2) ** 2), self.speed(size) * shutter_ms
         opacity = (width / blurred) ** 2 * blurred / (blurred + path)  # it covers each point for part of the exposure
         rows = np.column_stack([x, y, 0.7 * blurred * scale, path * scale / 2, np.tan(lean), opacity])
-        return np.asarray(rows[stage.inverse_depth_at(x, y) * distance < 1], np.float32)
+        return np.asarray(rows[~stage.is_hidden(x, y, distance)], np.float32)

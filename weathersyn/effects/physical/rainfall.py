@@ -37,11 +37,11 @@ class Rainfall(PhysicalEffect):
     wetness: Annotated[Range, Between(0, 1)] = (0.4, 1.0)
     """How dark the road is, and how much it mirrors."""
 
-    airlight: Annotated[Range, Between(0, 1)] = (0.35, 0.6)
-    """The brightness of the veil, in linear light."""
+    airlight: Annotated[Range, Between(0, 1)] = (0.5, 0.85)
+    """The brightness of the sky and the veil, in linear light."""
 
     lamps: Annotated[Range, Between(0, 1)] = 0.0
-    """The share of the vehicles that have their lamps on, where depth comes from the labels."""
+    """The share of the labelled vehicles that have their lamps on. It is doubled in the lane ahead."""
 
     def paint(
         self,
@@ -56,30 +56,19 @@ class Rainfall(PhysicalEffect):
         lamps: float,
     ) -> Pixels:
         from weathersyn.effects.kernels.sprites import add_particles
+        from weathersyn.effects.physical.ground import wet
         from weathersyn.effects.physical.lamps import shine, vehicle_lamps
         from weathersyn.effects.physical.precipitation import Precipitation
         from weathersyn.effects.physical.stage import tinted
 
-        rain = Precipitation.rain(rate_mm_h)
+        rain, light, sky = Precipitation.rain(rate_mm_h), stage.light(), tinted(airlight, -0.03)
+        stage.overcast(overcast, light, sky)
         if wetness:
-            _wet(stage, wetness)
-        stage.overcast(overcast)
-        stage.veil(rain.extinction, tinted(airlight, -0.04))
+            wet(stage, wetness, light, sky)
+        stage.veil(rain.extinction, sky)
         if lamps:
-            shine(stage, vehicle_lamps(stage, lamps), power=0.5, halo=0.4, gloss=wetness)
-        drops = rain.near_particles(stage, shutter_ms, wind_deg, sway_deg=3)
+            shine(stage, vehicle_lamps(stage, lamps), power=0.3, halo=0.3)
+        drops, out = rain.near_particles(stage, shutter_ms, wind_deg, sway_deg=3), stage.expose()
         drops[:, 5] = np.minimum(drops[:, 5] * _DROP_BRIGHTNESS, 1)
-        out = stage.expose()
-        add_particles(out, drops, 255 * min(np.sqrt(1.5 * airlight), 1))
+        add_particles(out, drops, 255 * min(np.sqrt(airlight), 1))
         return out
-
-
-def _wet(stage: "Stage", wetness: float) -> None:
-    """Water darkens the road and mirrors what stands above it, smeared downward and most at a grazing angle."""
-    wet = stage.road * (wetness * (0.75 + 0.25 * stage.patches(0.2, 0.04)))
-    above = np.searchsorted(stage.y, 2 * stage.horizon + 0.02 - stage.y).clip(0, len(stage.y) - 1)
-    below = np.maximum(stage.y - stage.horizon, 0)[:, None] / stage.focal
-    mirrored = np.array([stage.blurred(plane[above], 0.01, 0.07) for plane in stage.light])
-    mirrored += 0.7 * (mirrored[1] - mirrored)  # most of it is sky, which is no longer blue
-    stage.scale(1 - 0.6 * wet)
-    stage.glow += mirrored * (wet * (0.5 / (1 + 4 * below)))

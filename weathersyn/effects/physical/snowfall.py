@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Annotated
 import numpy as np
 
 from weathersyn._utils.pixels import Pixels
-from weathersyn.depth.view import Plane, smoothstep
 from weathersyn.effects.physical.base import PhysicalEffect
 from weathersyn.effects.ranges import Between, LogBetween, Range
 
@@ -23,8 +22,8 @@ class Snowfall(PhysicalEffect):
     rate_mm_h: Annotated[Range, LogBetween(0.05, 20)] = (0.5, 5.0)
     """As melted water. 1 is about a centimetre of snow an hour, and over 2.5 is heavy."""
 
-    cover: Annotated[Range, Between(0, 1)] = (0.3, 1.0)
-    """The share of the ground that is white."""
+    cover: Annotated[Range, Between(0, 1)] = (0.3, 0.9)
+    """The share of the ground that is white. The rest, in the middle of the road, is dark and wet."""
 
     shutter_ms: Annotated[Range, LogBetween(0.1, 40)] = (1.0, 8.0)
     """The exposure time, over which a flake draws its trail."""
@@ -35,11 +34,11 @@ class Snowfall(PhysicalEffect):
     overcast: Annotated[Range, Between(0, 1)] = (0.5, 0.9)
     """How far the sunlight and the blue of the sky are gone."""
 
-    airlight: Annotated[Range, Between(0, 1)] = (0.5, 0.85)
+    airlight: Annotated[Range, Between(0, 1)] = (0.6, 0.85)
     """The brightness of the veil and of the snow, in linear light."""
 
     lamps: Annotated[Range, Between(0, 1)] = 0.0
-    """The share of the vehicles that have their lamps on, where depth comes from the labels."""
+    """The share of the labelled vehicles that have their lamps on. It is doubled in the lane ahead."""
 
     def paint(
         self,
@@ -54,35 +53,21 @@ class Snowfall(PhysicalEffect):
         lamps: float,
     ) -> Pixels:
         from weathersyn.effects.kernels.sprites import add_particles
+        from weathersyn.effects.physical.ground import settle, wet
         from weathersyn.effects.physical.lamps import shine, vehicle_lamps
         from weathersyn.effects.physical.precipitation import Precipitation
         from weathersyn.effects.physical.stage import tinted
 
-        snow, white = Precipitation.snow(rate_mm_h), tinted(airlight, -0.05)
-        stage.overcast(overcast)
-        stage.scale(1 + cover * overcast)  # white ground lights everything from below
-        if stage.new_sky:
-            stage.new_sky = stage.new_sky[0], (white / stage.gain[:, :1, :1]).ravel().tolist()
+        snow, light, white = Precipitation.snow(rate_mm_h), stage.light(), tinted(airlight, -0.05)
+        stage.overcast(overcast, light, white)
         if cover:
-            _settle(stage, cover, white)
+            stage.lighting.withering = min(5 * cover, 1)
+            wet(stage, min(5 * cover, 0.7), light, white)
+            settle(stage, cover, white, light)
         stage.veil(snow.extinction, white)
         if lamps:
-            shine(stage, vehicle_lamps(stage, lamps), power=0.5, halo=0.4)
+            shine(stage, vehicle_lamps(stage, lamps), power=0.3, halo=0.3)
         flakes, out = snow.near_particles(stage, shutter_ms, wind_deg, sway_deg=20), stage.expose()
         flakes[:, 5] = np.sqrt(flakes[:, 5])  # blended in grey levels, where a little white over dark goes far
         add_particles(out, flakes, 255 * min(np.sqrt(1.3 * airlight), 1))
         return out
-
-
-def _settle(stage: "Stage", cover: float, white: Plane) -> None:
-    """Snow lies in drifts and between tracks that run to the horizon. The ground's own texture shows through."""
-    lanes = stage.rng.uniform(-1, 1, 256).astype(np.float32)
-    below = np.maximum(stage.y - stage.horizon, 0.01)[:, None]
-    sideways = (stage.x - stage.width / 2) / below * np.float32(2 * stage.view.geometry.camera_height_m)
-    tracks = stage.blurred(lanes.take(np.floor(sideways).astype(np.intp), mode="wrap"), 0.016)
-    tracks *= smoothstep((below - 0.02) / 0.08)  # further off they are finer than the grid
-    drifts = 0.45 * tracks + 0.35 * stage.patches(0.25, 0.06) + 0.2 * stage.patches(0.03, 0.012)
-    lying = stage.road * smoothstep(2 * (drifts + 2 * cover - 1) + 0.5)
-    brightness = np.maximum(stage.blurred(stage.light[1], 0.03), 0.04)
-    stage.gain += lying * (0.3 * white[1] / brightness - stage.gain)
-    stage.glow += lying * (0.7 * white)

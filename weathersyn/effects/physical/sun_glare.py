@@ -12,8 +12,12 @@ if TYPE_CHECKING:
     from weathersyn.effects.physical.stage import Stage
 
 
+_HIDDEN_DEG = 25
+"""Of a sun behind something, the glare is that of the bright sky around it, which is about this wide."""
+
+
 class SunGlare(PhysicalEffect):
-    """A low sun, whose veil falls with the square of the angle from it, over a backlit scene."""
+    """A low sun behind the scene, whose veil falls with the square of the angle from it."""
 
     name = "sun_glare"
     sweep_range = "strength", 0.5, 12
@@ -47,13 +51,17 @@ class SunGlare(PhysicalEffect):
         from weathersyn.effects.physical.stage import tinted
 
         elevation, azimuth = np.radians([elevation_deg, azimuth_deg])
-        right = (stage.x.astype(np.float64) - stage.width / 2) / stage.focal
-        up = (stage.horizon - stage.y.astype(np.float64))[:, None] / stage.focal
+        right = (stage.grid.x.astype(np.float64) - stage.grid.width / 2) / stage.focal
+        up = -stage.below.astype(np.float64) / stage.focal
         towards = (right * np.sin(azimuth) + np.cos(azimuth)) * np.cos(elevation) + up * np.sin(elevation)
         # The chord between the two directions stands in for their angle: it is within 5% up to 60 degrees.
         degrees_squared = 2 * (1 - towards / np.sqrt(1 + right * right + up * up)) * np.degrees(1) ** 2
         # White in that sunlight has a luminance of its lux over pi.
-        veil = (strength * 10 * np.pi / np.maximum(degrees_squared, 0.25)).astype(np.float32)
-        stage.scale(1 - backlight)
-        stage.glow += veil * tinted(1, warmth)
+        full = (strength * 10 * np.pi / np.maximum(degrees_squared, 0.25)).astype(np.float32)
+        disc = degrees_squared <= degrees_squared.min() + 1
+        shown = 1.0 if degrees_squared.min() > 4 else float(stage.sky()[disc].mean(dtype=np.float64))
+        hidden = (strength * 10 * np.pi / (degrees_squared + _HIDDEN_DEG**2)).astype(np.float32)
+        veil = hidden + np.float32(shown * shown) * (full - hidden)
+        stage.lighting.gain, stage.lighting.glow = 1 - backlight, veil * tinted(1, warmth)
+        stage.lighting.sky = (full - veil) * tinted(1, warmth)
         return stage.expose()

@@ -3,16 +3,18 @@
 from dataclasses import replace
 from functools import cached_property
 from hashlib import sha256
+from pathlib import Path
 
+import msgspec
 import numpy as np
 
 from weathersyn._utils.pixels import Pixels
 from weathersyn._utils.seeds import derive_seed
-from weathersyn.datasets.model import Sample
+from weathersyn.datasets.model import Mask, Sample
+from weathersyn.depth.cache import LayoutCache
 from weathersyn.depth.choice import DepthChoice, chosen_depth
-from weathersyn.depth.labels import settle_horizon
 from weathersyn.depth.photo import Photo
-from weathersyn.depth.settings import Depth
+from weathersyn.depth.settings import Depth, upgraded_depth
 from weathersyn.depth.source import DepthSource
 from weathersyn.detectors.inference.predict import BuiltImages
 from weathersyn.effects import Effect
@@ -36,32 +38,22 @@ def clear_part(test: LabelledSplit, most: int | None, seed: int) -> LabelledSpli
 
 def weathered_images(
     clear: LabelledSplit, steps: list[Effect], choice: DepthChoice | None, seed: int, progress: bool
-) -> tuple[list["WeatheredImages"], list[str]]:
-    """The images under each step, and notes on their depth, which is the dataset's own and owes nothing to labels."""
-    images, photos = BuiltImages(clear.built.root, clear.pictures), []
+) -> list["WeatheredImages"]:
+    """The images under each step, with the scenes that the dataset's own build would find."""
+    built, images, photos = clear.built, BuiltImages(clear.built.root, clear.pictures), []
+    uses_depth = steps[0].uses_depth
+    boxes = {Path(one.name).name: one.boxes for one in built.read("test", clear.clear).samples} if uses_depth else {}
     for sample, digest in zip(images.samples, images.hashes, strict=True):
-        line = clear.built.manifest[sample.name]
+        line = built.manifest[sample.name]
+        masks = {path: Mask(f"{built.root}/{path}", 1, (sample.width, sample.height)) for path in line.masks}
+        sample = msgspec.structs.replace(sample, boxes=boxes[Path(sample.name).name] if uses_depth else [], masks=masks)
         photos.append(Photo.of_source(line.source_name, line.source, digest, sample, line.source_orientation))
-    depth, notes = None, list[str]()
-    if steps[0].uses_depth:
-        settings, notes = _depth_settings(clear)
-        depth, photos = DepthSource.prepare(chosen_depth(settings, choice), photos, progress=progress)
-    renderer = Renderer({str(index): step for index, step in enumerate(steps)}, seed, depth, seeding="per image")
-    return [WeatheredImages(photos, renderer, condition) for condition in renderer.conditions], notes
-
-
-def _depth_settings(clear: LabelledSplit) -> tuple[Depth, list[str]]:
-    """A build keeps to a fixed plane unless asked, so that added images change no pixel. A sweep need not."""
-    built = clear.built
-    settings = Depth.model_validate(built.recipe.get("depth", {}))
-    if settings != Depth() and settings.horizon != "auto":
-        return settings, []
-    split = "train" if built.annotation_file("train", clear.clear).is_file() else "test"
-    try:
-        return settle_horizon(settings.model_copy(update={"horizon": "auto"}), built.read(split, clear.clear).samples)
-    except WeathersynError:
-        guess = "There are too few boxes to fit the ground plane to, so distances are a rough guess."
-        return settings.model_copy(update={"horizon": settings.geometry.horizon}), [guess]
+    renderer = Renderer({str(index): step for index, step in enumerate(steps)}, seed, seeding="per image")
+    if uses_depth:
+        settings = chosen_depth(Depth.model_validate(upgraded_depth(built.recipe)), choice)
+        depth, photos = DepthSource.prepare(settings, photos, progress=progress)
+        renderer = replace(renderer, depth=depth, layouts=LayoutCache())
+    return [WeatheredImages(photos, renderer, condition) for condition in renderer.conditions]
 
 
 class WeatheredImages(BuiltImages):

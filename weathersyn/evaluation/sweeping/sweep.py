@@ -114,8 +114,8 @@ def _score_along(
     test, truth, names = evaluator.test, evaluator.truth, evaluator.classes.names
     by_condition, units = resample_scenes(evaluator, list(test.conditions), RESAMPLES, seed)
     [weights] = by_condition.values()
-    weathered, notes = weathered_images(test, axis.steps, depth, seed, progress)
-    notes += notes_on_data(evaluator, dict.fromkeys(test.conditions, truth), units)
+    weathered = weathered_images(test, axis.steps, depth, seed, progress)
+    notes = notes_on_data(evaluator, dict.fromkeys(test.conditions, truth), units)
     models, findings = {}, []
     while predictors:
         predictor = predictors.pop(0)

@@ -1,0 +1,87 @@
+"""The distance, sky and ground of each pixel of an image."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from weathersyn._utils.jit import compiled
+from weathersyn._utils.pixels import Pixels
+from weathersyn.depth.edges import enlarged, stretched
+from weathersyn.depth.geometry import Geometry
+from weathersyn.depth.grid import Grid, Matte, Plane
+from weathersyn.depth.layout import Layout, PlacedObject, estimate_layout
+from weathersyn.depth.measured import with_map
+from weathersyn.depth.outlines import cell_colours
+from weathersyn.depth.view import View
+
+F = np.float32
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class SceneMaps(View):
+    """A view together with what was found in the clear image. The three maps have the image's height and width."""
+
+    grid: Grid
+    layout: Layout
+    inverse_depth: Plane
+    """One over the distance in metres. It does not count where there is `sky`."""
+    sky: Matte
+    """From 0 to 255, as is `ground`."""
+    ground: Matte
+    """Where snow can lie and water can stand."""
+
+
+def find_scene(image: Pixels, view: View | None = None) -> SceneMaps:
+    """Estimate the scene of an RGB image from its pixels and from what `view` knows of it."""
+    if isinstance(view, SceneMaps):
+        return view if view.sky.shape == image.shape[:2] else scene_from(view.layout, image, view.geometry)
+    view, grid = view or View(), Grid(image)
+    layout = estimate_layout(image, grid, view)
+    if view.measured is not None:
+        layout = with_map(layout, grid, view)
+    return scene_from(
+        layout._replace(inverse_depth=layout.inverse_depth.astype(np.float16)), image, view.geometry, grid
+    )
+
+
+def scene_from(layout: Layout, image: Pixels, geometry: Geometry, grid: Grid | None = None) -> SceneMaps:
+    """Fit a layout, which may have been found at another size of the image, to the edges of its pixels."""
+    (height, width), grid = image.shape[:2], grid or Grid(image, layout.sky.shape)
+    inverse_depth = stretched(layout.inverse_depth.astype(F), (height, width))
+    sky, ground = (enlarged(matte, grid.colours, image, (0, 0, width, height)) for matte in (layout.sky, layout.ground))
+    for one in layout.objects:
+        if placed := _pixels_of(one, image):
+            _stand(*placed, F(0 if layout.is_measured else 1 / one.distance_m), inverse_depth, sky, ground)
+    objects = tuple(one.label for one in layout.objects)
+    return SceneMaps(geometry, objects, grid=grid, layout=layout, inverse_depth=inverse_depth, sky=sky, ground=ground)
+
+
+def _pixels_of(thing: PlacedObject, image: Pixels) -> tuple[Matte, int, int] | None:
+    """Its matte at the image's size, with the left and top of that. None if it covers no pixel."""
+    window, matte, _ = thing.outline
+    left, top, right, bottom = (round(edge * max(image.shape[:2])) for edge in window)
+    right, bottom = min(right, image.shape[1]), min(bottom, image.shape[0])
+    if right <= left or bottom <= top:
+        return None
+    if thing.label.outline is None:
+        return enlarged(matte, cell_colours(image, window, *matte.shape), image, (left, top, right, bottom)), left, top
+    return np.asarray(cv2.resize(matte, (right - left, bottom - top), interpolation=cv2.INTER_LINEAR_EXACT)), left, top
+
+
+@compiled
+def _stand(
+    matte: Matte, left: int, top: int, nearness: np.float32, inverse_depth: Plane, sky: Matte, ground: Matte
+) -> None:
+    """Put an object in front of all else. With a `nearness` of 0 it keeps the distances that it has."""
+    for y in range(len(matte)):
+        shares = matte[y]
+        for line in (sky[top + y, left:], ground[top + y, left:]):
+            for x in range(len(shares)):
+                line[x] = min(line[x], np.uint8(255 - shares[x]))
+        if nearness:
+            depths, own = inverse_depth[top + y, left:], np.sqrt(nearness)
+            for x in range(len(shares)):
+                behind = np.sqrt(depths[x])
+                mixed = behind + (max(own, behind * F(0.85)) - behind) * F(shares[x]) * F(1 / 255)
+                depths[x] = mixed * mixed

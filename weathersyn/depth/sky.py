@@ -1,0 +1,62 @@
+"""Finding the sky: what is bright, smooth and no redder than white, and hangs together with the top of the image."""
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from weathersyn.depth.grid import Grid, Plane, smoothstep
+
+F = np.float32
+_NEIGHBOURS = np.ones((3, 3), np.uint8)
+
+
+def find_sky(grid: Grid, lowest: float) -> Plane:
+    """The share of each cell that is sky. There is none below `lowest`."""
+    rows, sky = grid.row(lowest), np.zeros(grid.shape, F)
+    if not rows or not (certain := _open_sky(grid, rows)).any():
+        return sky
+    colours, weights = grid.colours[:, :rows], certain.astype(F)
+    # The sky's own colour around each cell, which changes more with height than along the horizon.
+    near, spread = grid.blurred(weights, 0.3, 0.12), 1 / float(weights.sum(dtype=np.float64))
+    red, green, blue = (
+        plane
+        - (grid.blurred(plane * weights, 0.3, 0.12) + F(0.001 * spread * plane[certain].sum(dtype=np.float64)))
+        / (near + F(0.001))
+        for plane in colours
+    )
+    darker = np.maximum(-blue, -green * F(0.7))
+    warmer = np.minimum(red - blue, colours[0] - colours[2] + 2)
+    alike = smoothstep(1 - (np.maximum(darker, 0) + F(2.5) * np.maximum(warmer, 0) - 10) / F(70))
+    # Closed, so that wires and branches do not cut the sky into pieces.
+    joined = cv2.morphologyEx((alike > 0.5).view(np.uint8), cv2.MORPH_CLOSE, _NEIGHBOURS)
+    found = _pieces_with(np.asarray(joined, np.uint8), certain).view(np.uint8) & (near > 0.02)
+    sky[:rows] = np.maximum(alike * cv2.dilate(found, _NEIGHBOURS, iterations=1), weights)
+    return sky
+
+
+def _open_sky(grid: Grid, rows: int) -> NDArray[np.bool_]:
+    """Smooth stretches of a sky's colour that start near the top. One that runs down to the bottom is a wall."""
+    red, green, blue = grid.colours
+    brightest = float(np.sort(blue[::4, ::4], axis=None)[-1 - blue.size // 1600])
+    usual = float(np.sort(blue[len(blue) // 2 :: 3, ::3], axis=None)[blue.size // 40])
+    is_blue = (blue - red > 22) & (blue > green - 8) & (blue > max(0.6 * brightest, 110))
+    is_white = (blue - red > -9) & (green - blue < 14) & (blue > max(min(0.8 * brightest, 4 * usual), 140))
+    steps = cv2.morphologyEx(grid.small, cv2.MORPH_GRADIENT, _NEIGHBOURS)[..., 2]
+    count, numbered, facts, _ = cv2.connectedComponentsWithStats(
+        ((is_blue | is_white) & (steps < 16)).view(np.uint8), connectivity=4
+    )
+    top, height, area = facts[:, cv2.CC_STAT_TOP], facts[:, cv2.CC_STAT_HEIGHT], facts[:, cv2.CC_STAT_AREA]
+    is_sky = (top <= len(red) // 25) & (area > red.size / 400) | (top < 0.6 * rows) & (area > red.size / 40)
+    is_sky &= top + height < len(red)
+    # A white wall in the shade can be the brightest thing in a picture, but nowhere is it as bright or blue as a sky.
+    is_sky &= 10 * np.bincount(numbered[(blue > 185) | (blue - red > 45)], minlength=count) > area
+    is_sky[0] = False
+    return np.asarray(is_sky.take(numbered[:rows]))
+
+
+def _pieces_with(marked: NDArray[np.uint8], seeds: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    count, pieces = cv2.connectedComponents(marked, connectivity=4)
+    numbered = np.asarray(pieces, np.int32)
+    kept = np.zeros(count, bool)
+    kept[numbered[seeds]], kept[0] = True, False
+    return np.asarray(kept.take(numbered))
