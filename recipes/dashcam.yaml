@@ -6,13 +6,22 @@ seed: 0
 conditions:
   clear: []
 
+  # Video compression smears the sensor's noise into blotches.
   night:
-    - low_light: {exposure: [0.05, 0.3], shot_noise: [0, 0.0005], street_lamps: [20, 100]}
-    - camera: {sensor_px: 8192, blur: [0, 1.5], shot_noise: 0, jpeg_quality: [60, 95]}
+    - low_light: {exposure: [0.05, 0.3], shot_noise: [0.001, 0.004], unevenness: 1, street_lamps: [20, 100]}
+    - camera: {sensor_px: 8192, blur: [0.5, 1.5], saturation: [0.6, 0.9], shot_noise: 0, jpeg_quality: [40, 70]}
 
+  # From a moving car, falling rain hardly shows. The road, the sky and the windscreen do.
   rain:
-    - rainfall: {rate_mm_h: [0.5, 5], lamps: [0, 0.5]}
-    - lens_drops: {probability: 0.5, coverage: [0.003, 0.04], diameter_mm: [1, 2], glass_cm: [8, 14]}
+    - rainfall: {rate_mm_h: [0.1, 2], overcast: 1, wetness: 1, airlight: [0.6, 0.85], lamps: [0, 0.5]}
+    - lens_drops: {probability: 0.35, coverage: [0.02, 0.15], diameter_mm: [0.7, 2.2], glass_cm: [8, 14], opacity: [0.35, 0.7]}
+    - camera:
+        {sensor_px: 8192, blur: 0, exposure_ev: [0, 0.7], auto_levels: 0.4, green: [-0.04, 0], shot_noise: 0, jpeg_quality: 100}
 
+  # Most snowy streets are filmed after the fall, when the road has been cleared.
   snow:
-    - snowfall: {rate_mm_h: [0.05, 0.2], cover: [0.1, 0.4], overcast: [0, 0.8]}
+    - one_of:
+        weights: [3, 1]
+        steps:
+          - snowfall: {rate_mm_h: 0.001, cover: [0.08, 0.28], overcast: [0, 0.3]}
+          - snowfall: {rate_mm_h: [0.02, 0.3], cover: [0.15, 0.4], overcast: [0.5, 1]}

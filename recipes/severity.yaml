@@ -39,7 +39,7 @@ conditions:
 
   night_1:
     - low_light: &night
-        {exposure: 0.3, shot_noise: 0.0005, unevenness: 0.6, warmth: 0.2, street_lamps: 30, bloom: 0.4}
+        {exposure: 0.3, shot_noise: 0.0005, unevenness: 1, warmth: 0.2, street_lamps: 30, bloom: 0.4}
   night_2: [low_light: {<<: *night, exposure: 0.1}]
   night_3: [low_light: {<<: *night, exposure: 0.03}]
   night_4: [low_light: {<<: *night, exposure: 0.01}]

@@ -15,3 +15,9 @@ def compiled(function: Function, **options: Any) -> Function:
     with suppress(RuntimeError):  # no folder is writable, so each process compiles for itself
         dispatcher.enable_caching()
     return cast(Function, dispatcher)
+
+
+def inlined(function: Function) -> Function:
+    """Compile into the loops that call it. It allocates nothing, so its arrays need no reference counting."""
+    options = {"_nrt": False, "no_cfunc_wrapper": True, "no_cpython_wrapper": True}
+    return cast(Function, numba.njit(forceinline=True, error_model="numpy", **options)(function))

@@ -3,14 +3,19 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from weathersyn._utils.jit import compiled
+from weathersyn._utils.jit import compiled, inlined
 from weathersyn._utils.pixels import Pixels
-from weathersyn.depth.grid import Matte, Plane
+from weathersyn.depth.planes import Matte, Plane
 
 F = np.float32
+Window = tuple[float, float, float, float]
+"""Left, top, right and bottom, in long sides of the image."""
 Indices = NDArray[np.uint32]
 _REGULARISER = 60
 """In squared grey levels. Colours that differ by less than its root are not told apart."""
+_TILE = 64
+_FLAT = 24
+"""A matte that varies by no more than this needs no fit."""
 _SHARPENING = 1.4
 
 
@@ -53,11 +58,36 @@ def smooth(values: Plane, taken: Plane) -> None:
             values[y - 1, x] += taken[1, y, x] * (values[y, x] - values[y - 1, x])
 
 
-def pixel_rows(image: Pixels) -> Pixels:
+def _pixel_rows(image: Pixels) -> Pixels:
     """Each row's bytes, read-only. numba would compile once more for each other kind of array."""
     rows = np.ascontiguousarray(image).reshape(len(image), -1)
     rows.flags.writeable = False
     return rows
+
+
+def cell_colours(image: Pixels, window: Window, rows: int, columns: int, samples: int = 2) -> Plane:
+    """Red, green and blue planes of a part of the image. Each cell is the mean of `samples` by `samples` pixels."""
+    left, top, right, bottom = map(float, window)
+    return _sampled(_pixel_rows(image), (left, top, right, bottom), rows, columns, samples)
+
+
+@compiled
+def _sampled(image: Pixels, window: Window, rows: int, columns: int, samples: int) -> Plane:
+    height, width = len(image), image.shape[1] // 3
+    side, out, places = max(height, width), np.zeros((3, rows, columns), F), np.empty((samples, columns), np.uint32)
+    for x in range(samples * columns):
+        across = window[0] + (x + 0.5) * (window[2] - window[0]) / (samples * columns)
+        places[x % samples, x // samples] = 3 * max(min(int(across * side), width - 1), 0)
+    for y in range(samples * rows):
+        down = window[1] + (y + 0.5) * (window[3] - window[1]) / (samples * rows)
+        line, row = image[max(min(int(down * side), height - 1), 0)], y // samples
+        red, green, blue, share = out[0, row], out[1, row], out[2, row], F(1 / (samples * samples))
+        for starts in places:
+            for x in range(columns):
+                red[x] += F(line[starts[x]]) * share
+                green[x] += F(line[starts[x] + np.uint32(1)]) * share
+                blue[x] += F(line[starts[x] + np.uint32(2)]) * share
+    return out
 
 
 def stretched(plane: Plane, shape: tuple[int, ...]) -> Plane:
@@ -90,7 +120,7 @@ def _between(pixels: int, cells: int) -> tuple[Indices, Indices, Plane]:
     return before, after, weights
 
 
-@compiled
+@inlined
 def _stretch_row(narrow: Plane, before: Indices, after: Indices, weights: Plane, out: Plane) -> None:
     for x in range(len(out)):
         out[x] = narrow[before[x]] + (narrow[after[x]] - narrow[before[x]]) * weights[x]
@@ -103,7 +133,7 @@ def enlarged(matte: Matte, colours: Plane, image: Pixels, window: tuple[int, int
     """
     left, top, right, bottom = window
     out = np.empty((bottom - top, right - left), np.uint8)
-    _apply_fits(_fits(matte, colours), pixel_rows(image), left, top, out)
+    _apply_fits(_fits(matte, colours), _pixel_rows(image), left, top, out)
     return out
 
 
@@ -117,12 +147,13 @@ def _fits(matte: Matte, colours: Plane) -> Plane:
         above, below = matte[max(y - 1, 0)], matte[min(y + 1, rows - 1)]
         for x in range(columns):
             value, before, after = matte[y, x], max(x - 1, 0), min(x + 1, columns - 1)
-            if above[before] == value == above[after] and below[before] == value == below[after]:
+            corners = above[before], above[after], below[before], below[after]
+            if max(corners) <= value + _FLAT and min(corners) + _FLAT >= value:
                 fits[y, 3, x] = value
                 continue
             n = r = g = b = m = rr = rg = rb = gg = gb = bb = rm = gm = bm = F(0)
             for j in range(top, bottom):
-                for i in range(max(x - 2, 0), min(x + 3, columns)):
+                for i in range(max(x - 2, 0) + ((j + y) & 1 if x else 0), min(x + 3, columns), 2):
                     red, green, blue, share = colours[0, j, i], colours[1, j, i], colours[2, j, i], F(matte[j, i])
                     n, r, g, b, m = n + F(1), r + red, g + green, b + blue, m + share
                     rr, rg, rb = rr + red * red, rg + red * green, rb + red * blue
@@ -148,34 +179,43 @@ def _fits(matte: Matte, colours: Plane) -> Plane:
 
 @compiled
 def _apply_fits(fits: Plane, image: Pixels, left: int, top: int, out: Matte) -> None:
+    """In tiles between two rows of cells. Most lie wholly inside or outside the matte, and are only filled."""
     (rows, _, columns), (height, width) = fits.shape, out.shape
     (before, after, rightward), (firsts, seconds, downward) = _between(width, columns), _between(height, rows)
-    is_flat = np.empty(rows, np.bool_)
-    for row in range(rows):
-        is_flat[row] = True
-        for x in range(columns):
-            is_flat[row] &= fits[row, 1, x] == 0 and fits[row, 3, x] == fits[row, 3, 0]
-    wide, ready = np.empty((2, 4, width), F), 0
-    for y in range(height):
-        first, second, down, line = int(firsts[y]), int(seconds[y]), downward[y], out[y]
-        if is_flat[first] and is_flat[second] and fits[first, 3, 0] == fits[second, 3, 0] in (0, 255):
-            line[:] = fits[first, 3, 0]
-            continue
-        for row in range(max(ready, first), second + 1):
-            for weight in range(4):
-                _stretch_row(fits[row, weight], before, after, rightward, wide[row & 1, weight])
-        ready = second + 1
-        (r0, g0, b0, c0), (r1, g1, b1, c1) = _planes(wide[first & 1]), _planes(wide[second & 1])
-        pixels = image[top + y, 3 * left : 3 * (left + width)]
-        for x in range(width):
-            red, green, blue = F(pixels[3 * x]), F(pixels[3 * x + 1]), F(pixels[3 * x + 2])
-            upper = r0[x] * red + g0[x] * green + b0[x] * blue + c0[x]
-            lower = r1[x] * red + g1[x] * green + b1[x] * blue + c1[x]
-            value = (upper + (lower - upper) * down - F(127.5)) * F(_SHARPENING) + F(128)
-            value = value if value > F(0) else F(0)
-            line[x] = np.int32(value if value < F(255) else F(255))
+    wide, end = np.empty(8 * _TILE, F), 0
+    while end < height:
+        start, first, second = end, firsts[end], seconds[end]
+        while end < height and firsts[end] == first:
+            end += 1
+        for x0 in range(0, width, _TILE):
+            x1, least, most = min(x0 + _TILE, width), F(255), F(0)
+            for row in (first, second):
+                for column in range(before[x0], after[x1 - 1] + 1):
+                    is_fitted, constant = fits[row, 1, column] != 0, fits[row, 3, column]
+                    least, most = (
+                        min(least, F(0) if is_fitted else constant),
+                        max(most, F(255) if is_fitted else constant),
+                    )
+            if most <= _FLAT or least >= 255 - _FLAT:
+                for y in range(start, end):
+                    for x in range(x1 - x0):
+                        out[y, np.uint32(x0 + x)] = 255 * (most > _FLAT)
+                continue
+            for number in range(8):
+                narrow = fits[second if number >= 4 else first, number & 3]
+                _stretch_row(narrow, before[x0:], after[x0:], rightward[x0:], wide[number * _TILE :][: x1 - x0])
+            for y in range(start, end):
+                _apply_row(wide, downward[y], image[top + y, 3 * (left + x0) :], out[y, x0:x1])
 
 
-@compiled
-def _planes(four: Plane) -> tuple[Plane, Plane, Plane, Plane]:
-    return four[0], four[1], four[2], four[3]
+@inlined
+def _apply_row(wide: Plane, down: np.float32, pixels: Pixels, out: Matte) -> None:
+    for x in range(len(out)):
+        red, green, blue = F(pixels[3 * x]), F(pixels[3 * x + 1]), F(pixels[3 * x + 2])
+        upper = wide[x] * red + wide[_TILE + x] * green + wide[2 * _TILE + x] * blue + wide[3 * _TILE + x]
+        lower = (
+            wide[4 * _TILE + x] * red + wide[5 * _TILE + x] * green + wide[6 * _TILE + x] * blue + wide[7 * _TILE + x]
+        )
+        value = (upper + (lower - upper) * down - F(127.5)) * F(_SHARPENING) + F(128)
+        value = value if value > F(0) else F(0)
+        out[x] = np.int32(value if value < F(255) else F(255))

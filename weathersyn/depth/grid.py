@@ -2,14 +2,13 @@
 
 from typing import Any
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from weathersyn._utils.pixels import Pixels
-
-Plane = NDArray[np.float32]
-Matte = NDArray[np.uint8]
-"""The share of each pixel or cell that is covered, from 0 to 255."""
+from weathersyn.depth.edges import cell_colours
+from weathersyn.depth.planes import Plane
 
 CELLS = 160
 
@@ -25,17 +24,11 @@ class Grid:
         self.shape = rows, columns
         self.x = ((np.arange(columns) + 0.5) * (self.width / columns)).astype(np.float32)
         self.y = ((np.arange(rows) + 0.5) * (self.height / rows)).astype(np.float32)
-        self.small = self.reduced(image)
-        self.colours: Plane = np.ascontiguousarray(self.small.transpose(2, 0, 1)).astype(np.float32)
-        """Red, green and blue planes, in grey levels."""
+        self.colours = self.colours_of(image)
 
-    def reduced(self, pixels: Pixels) -> Pixels:
-        """An image or a matte on this grid. Averaging every pixel would take longer than finding the scene."""
-        import cv2
-
-        rows, columns = self.shape
-        double = cv2.resize(pixels, (2 * columns, 2 * rows), interpolation=cv2.INTER_LINEAR_EXACT)
-        return np.asarray(cv2.resize(double, (columns, rows), interpolation=cv2.INTER_AREA), np.uint8)
+    def colours_of(self, image: Pixels) -> Plane:
+        """Red, green and blue planes, in grey levels. Averaging every pixel would take as long as all the rest."""
+        return cell_colours(image, (0, 0, self.width, self.height), *self.shape, samples=3)
 
     def row(self, y: float) -> int:
         """How many rows lie above `y`."""
@@ -49,17 +42,5 @@ class Grid:
         return 2 * int(length * self.cells / 2) + 1
 
     def blurred(self, plane: NDArray[Any], across: float, down: float | None = None) -> Plane:
-        import cv2
-
         size = self.odd(across), self.odd(across if down is None else down)
         return np.asarray(cv2.blur(plane.astype(np.float32, copy=False), size), np.float32)
-
-
-def smoothstep(values: NDArray[np.floating] | float) -> Plane:
-    """0 up to 0 and 1 from 1, with no corner at either."""
-    clipped = np.minimum(np.maximum(values, 0), 1).astype(np.float32, copy=False)
-    return np.asarray(clipped * clipped * (3 - 2 * clipped), np.float32)
-
-
-def as_matte(shares: NDArray[np.floating]) -> Matte:
-    return np.asarray(shares * np.float32(255) + np.float32(0.5), np.uint8)

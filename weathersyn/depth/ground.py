@@ -5,10 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from weathersyn._utils.jit import compiled
-from weathersyn.depth.grid import Grid, Plane, smoothstep
+from weathersyn._utils.jit import compiled, inlined
+from weathersyn.depth.grid import Grid
 from weathersyn.depth.horizon import Gradients, Perspective
 from weathersyn.depth.objects import LabelledObject
+from weathersyn.depth.planes import Plane
 
 F = np.float32
 _LEAST_BONNET_EDGE = 0.58
@@ -75,22 +76,14 @@ def find_ground_line(
 ) -> Plane:
     """For each column, the y at which the ground ends. The `hidden` cells tell nothing of it."""
     first, rows = min(grid.row(seen.horizon), len(grid.y) - 1), len(grid.y)
-    below = np.maximum(grid.y[first:] - F(seen.horizon), F(0.002))[:, None]
-    sideways_m = np.abs(grid.x - F(seen.vanishing_x)) * (F(seen.camera_height_m) / below)
-    shown = ~hidden[first:]
-    red, green, blue = grid.colours[:, first:]
-    brightness = red + green + blue + 45
-    tones = np.sqrt(brightness), (red - blue) / brightness, (2 * green - red - blue) / brightness
-    ahead = shown & (sideways_m < 2) & (below > 0.4 * below[-1])
-    if not ahead.any():
-        ahead = below >= below[-1] + 0 * sideways_m
-    light, warm, leafy = (tone - np.sort(tone[ahead][::3])[np.count_nonzero(ahead) // 6] for tone in tones)
-    # A shadow on the road is darker and bluer than the road, and its markings are brighter.
-    unlike = np.maximum(-light * F(0.2), light * F(0.08)) + np.abs(warm) * F(7) + np.abs(leafy) * F(7)
+    below, shown = np.maximum(grid.y[first:] - F(seen.horizon), F(0.002)), ~hidden[first:]
+    sideways = np.abs(grid.x - F(seen.vanishing_x)) * F(seen.camera_height_m)
+    ahead = shown[::2, ::2] & (sideways[::2] < 2 * below[::2, None]) & (below[::2, None] > 0.4 * below[-1])
+    samples = grid.colours[:, first::2, ::2][:, ahead] if ahead.any() else grid.colours[:, -1]
+    road = np.sort(samples, axis=1)[:, samples.shape[1] // 2].copy()
     across, down = np.abs(gradients.across[first:]), np.abs(gradients.down[first:])
-    upright = np.minimum(np.maximum(across - down, 0) * F(1 / 6), F(1.5))
-    expected = F(0.9) * smoothstep(1.2 - sideways_m / 8) + F(1.0) * smoothstep(below / F(0.14)) - F(0.45)
-    evidence = (expected + F(0.5) - np.minimum(unlike, F(1.5)) - F(1.3) * grid.blurred(upright, 0.02)) * shown
+    rough, upright = grid.blurred(across + down, 0.02), grid.blurred(np.clip(across - down, 0, 9), 0.02)
+    evidence = _evidence(grid.colours, road, rough, upright, sideways, below) * shown
     # Behind an object, the ground goes on as it does on either side.
     beside = grid.blurred(evidence, 0.4, 0) / (grid.blurred(shown, 0.4, 0) + F(0.05))
     evidence, edges = np.where(shown, evidence, beside), np.minimum(down * F(1 / 25), F(0.8)) * shown
@@ -101,6 +94,32 @@ def find_ground_line(
             edges[under] = 0
     ends = first + _cheapest_line(evidence, edges)
     return np.asarray(ends * F(grid.height / rows), F)
+
+
+@compiled
+def _evidence(colours: Plane, road: Plane, rough: Plane, upright: Plane, sideways: Plane, below: Plane) -> Plane:
+    """For the lowest rows, how much speaks for each cell being ground: its place, its colour and its edges."""
+    out, first = np.empty(rough.shape, F), colours.shape[1] - len(rough)
+    usual_light, usual_warm, usual_leafy = _tones(road[0], road[1], road[2])
+    for y in range(len(out)):
+        red, green, blue, drop = colours[0, first + y], colours[1, first + y], colours[2, first + y], below[y]
+        for x in range(out.shape[1]):
+            light, warm, leafy = _tones(red[x], green[x], blue[x])
+            # The road's markings are much brighter than the road, and count for less than a darker thing.
+            unlike = max((usual_light - light) * F(0.2), (light - usual_light) * F(0.08))
+            unlike += (abs(warm - usual_warm) + abs(leafy - usual_leafy)) * F(7)
+            # Grass and sand have other colours than the road, but are as even. Hedges and parked cars are not.
+            unlike = min(unlike, F(1.5)) * min(F(0.35) + rough[y, x] * F(1 / 14), F(1))
+            expected = F(0.9) * min(max(F(1.3) - sideways[x] / (F(7) * drop), F(0)), F(1)) + min(drop * F(7.5), F(1))
+            out[y, x] = expected - unlike - upright[y, x] * F(0.22)
+    return out
+
+
+@inlined
+def _tones(red: np.float32, green: np.float32, blue: np.float32) -> tuple[np.float32, np.float32, np.float32]:
+    """Brightness, and two hues that a shadow changes little."""
+    total = red + green + blue + F(45)
+    return np.sqrt(total), (red - blue) / total, (F(2) * green - red - blue) / total
 
 
 @compiled

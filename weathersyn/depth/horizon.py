@@ -8,13 +8,16 @@ import numpy as np
 
 from weathersyn._utils.jit import compiled
 from weathersyn.depth.geometry import Geometry
-from weathersyn.depth.grid import Grid, Plane, smoothstep
+from weathersyn.depth.grid import Grid
 from weathersyn.depth.objects import LabelledObject
+from weathersyn.depth.planes import Plane, smoothstep
 
 F = np.float32
 _USUAL_HORIZON = 0.47
 _HORIZON_SD = 0.15
 _VANISHING_POINT_SD = 0.02
+_ONE_SIGN = 0.63
+"""The certainty that is enough for snow to lie, and leaves the distances nearly even."""
 _HEIGHT_SPREAD = 0.15
 
 
@@ -44,11 +47,18 @@ class Gradients(NamedTuple):
 
 
 def find_perspective(
-    grid: Grid, gradients: Gradients, objects: Sequence[LabelledObject], geometry: Geometry
+    grid: Grid, gradients: Gradients, sky: Plane, objects: Sequence[LabelledObject], geometry: Geometry
 ) -> Perspective:
     x, y, certainty = _vanishing_point(grid, gradients)
     horizon = y * certainty + _USUAL_HORIZON * grid.height * (1 - certainty)
     sd = _VANISHING_POINT_SD * certainty + _HORIZON_SD * (1 - certainty)
+    # Lines also meet in a room, and a sky is also seen behind a portrait. A street has two of the three signs.
+    is_open = float(smoothstep(sky.mean(dtype=np.float64) / 0.05))
+    fewest, fewer, most = sorted([certainty, is_open * is_open, _foreshortened(grid, gradients)])
+    certainty = max(_ONE_SIGN * most, min(fewer + 0.5 * fewest, 1) * (0.8 + 0.2 * is_open))
+    certainty = max(
+        certainty, float(smoothstep(2 * (1 / grid.height - 2)))
+    )  # so wide a frame is a car's, or a panorama
     if geometry.horizon != "auto":
         horizon, sd, certainty = geometry.horizon * grid.height, 1e-5, 1
     seen = Perspective(horizon, x, geometry.camera_height_m, certainty)
@@ -90,19 +100,24 @@ def _vanishing_point(grid: Grid, gradients: Gradients) -> tuple[float, float, fl
     score = votes / (1 + off_centre * off_centre * F(0.5) + off_centre * F(0.3))
     row, column = divmod(int(score.argmax()), len(x))
     prominence = float(score[row, column]) / (float(votes.mean(dtype=np.float64)) + 2)
-    certainty = float(
-        smoothstep((prominence - 2.0) / 1.2) * smoothstep(_paved(grid, gradients, float(y[row])) / 0.2 - 0.4)
-    )
+    certainty = float(smoothstep((prominence - 2.2) / 1.2) * _paved(grid, gradients, float(y[row])))
     half = 0.5 / grid.cells
     return (float(x[column]) + half) * certainty + grid.width / 2 * (1 - certainty), float(y[row]) + half, certainty
 
 
+def _foreshortened(grid: Grid, gradients: Gradients) -> float:
+    """How far the lowest third of the picture is paved, with its marks flattened as on ground seen at a slant."""
+    across, down = (np.abs(plane[len(plane) * 2 // 3 :, ::2]).mean(dtype=np.float64) for plane in gradients)
+    return float(smoothstep((down / (across + 0.3) - 1.1) / 0.25) * _paved(grid, gradients, 0.6 * grid.height))
+
+
 def _paved(grid: Grid, gradients: Gradients, horizon: float) -> float:
-    """The share of the picture below the horizon that is smooth and nearly grey. Lines also meet on a laid table."""
-    part = np.s_[min(grid.row(horizon + 0.03), len(grid.y) - 1) :: 2, ::2]
+    """How far enough of the picture below the horizon is smooth and nearly grey. Lines also meet on a laid table."""
+    part = np.s_[min(grid.row(horizon + 0.03), len(grid.y) - 1) :: 2, ::4]
     red, green, blue = (plane[part] for plane in grid.colours)
     is_grey = np.abs(red - blue) + np.abs(green - blue) < F(0.45) * green + 12
-    return float(np.mean(is_grey & (np.abs(gradients.across[part]) + np.abs(gradients.down[part]) < 11)))
+    is_smooth = np.abs(gradients.across[part]) + np.abs(gradients.down[part]) < 11
+    return float(smoothstep(np.mean(is_grey & is_smooth) / 0.14 - 0.6))
 
 
 @compiled
@@ -111,12 +126,12 @@ def _votes(xx: Plane, xy: Plane, yy: Plane) -> Plane:
     rows, columns = xx.shape
     votes = np.zeros((2, (rows + 1) // 2, (columns + 1) // 2), F)
     for y in range(rows):
-        for x in range(y & 1, columns, 2):
+        for x in range(y % 3, columns, 3):
             energy, lean = xx[y, x] + yy[y, x], xx[y, x] - yy[y, x]
             aligned = np.sqrt(lean * lean + F(4) * xy[y, x] * xy[y, x])
             if energy < 12 or aligned < F(0.8) * energy or abs(xy[y, x]) < F(0.11) * aligned:
                 continue
-            weight = min(np.sqrt(energy) * F(1 / 12), F(1)) * (aligned / energy - F(0.8)) * F(5)
+            weight = min(np.sqrt(energy) * F(1 / 12), F(1)) * (aligned / energy - F(0.8)) * F(7.5)
             # Along the edge, and upward unless it is high in the image, as roofs are.
             step_x, step_y = F(2) * xy[y, x], -(lean + aligned)
             if y < 0.3 * rows:

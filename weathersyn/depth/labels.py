@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from weathersyn._utils.caching import path_sha256
 from weathersyn.datasets.masks import mask_ids
 from weathersyn.datasets.model import ANY_CLASS, Box, Sample
-from weathersyn.depth.grid import Matte
 from weathersyn.depth.objects import LabelledObject, kind_of
+from weathersyn.depth.planes import Matte
 
 _SUBPIXELS = 16
 

@@ -1,5 +1,6 @@
 """An image's scene on a coarse grid: its sky, its ground, what stands on the ground, and the labelled objects."""
 
+import math
 from collections.abc import Sequence
 from statistics import median
 from typing import NamedTuple
@@ -10,11 +11,12 @@ from numpy.typing import NDArray
 from weathersyn._utils.pixels import Pixels
 from weathersyn.depth.edges import links, smooth
 from weathersyn.depth.geometry import Geometry
-from weathersyn.depth.grid import Grid, Matte, Plane, as_matte, smoothstep
+from weathersyn.depth.grid import Grid
 from weathersyn.depth.ground import find_bonnet, find_ground_line
 from weathersyn.depth.horizon import Gradients, Perspective, find_perspective, whole_height_m
 from weathersyn.depth.objects import LabelledObject
 from weathersyn.depth.outlines import Outline, find_outline
+from weathersyn.depth.planes import Matte, Plane, as_matte, smoothstep
 from weathersyn.depth.sky import find_sky
 from weathersyn.depth.view import View
 
@@ -62,23 +64,20 @@ def estimate_layout(image: Pixels, grid: Grid, view: View) -> Layout:
 
     gradients = Gradients.of(grid)
     evident = [one for one, outline in zip(objects, outlines, strict=True) if outline.distinctness > 0.3]
-    seen = find_perspective(grid, gradients, evident, geometry)
-    sky = find_sky(grid, seen.horizon + 0.01 + 0.2 * grid.height * (1 - seen.certainty))
-    # Where nothing else speaks for the open air, a small bright patch may as well be a lamp or a plate.
-    sky *= smoothstep(2 * seen.certainty + float(sky.mean(dtype=np.float64)) / 0.03 - 1.5 * (1 - seen.certainty))
-    if geometry.horizon == "auto":
-        seen = _under(sky, seen, grid)
+    sky = find_sky(grid, (0.72 if geometry.horizon == "auto" else geometry.horizon + 0.02) * grid.height)
+    seen = find_perspective(grid, gradients, sky, evident, geometry)
+    sky, seen = _above_horizon(sky, seen, grid, geometry)
     bonnet = find_bonnet(grid, gradients, seen, evident)
-    on_bonnet = smoothstep((grid.y[:, None] - bonnet) * F(grid.cells) + F(0.5))
-    ground_line = find_ground_line(grid, gradients, seen, evident, boxed | (on_bonnet > 0))
-    ground = smoothstep((grid.y[:, None] - ground_line) * F(grid.cells) + F(0.5)) * (1 - on_bonnet) * (1 - sky)
-    ground *= smoothstep(4 * seen.certainty - 1.5)
+    on_bonnet = grid.y[:, None] > bonnet
+    ground_line = find_ground_line(grid, gradients, seen, evident, boxed | on_bonnet)
+    is_ground = (grid.y[:, None] > ground_line) & ~on_bonnet & (sky < 0.5)
+    ground = is_ground * as_matte(smoothstep(4 * seen.certainty - 1.5))
 
     distances = [_distance_m(one, grid, seen, geometry) for one in objects]
     placed = sorted(map(PlacedObject, objects, distances, outlines), key=lambda one: -one.distance_m)
     inverse_depth = _background(grid, seen, geometry, sky, ground_line, placed)
     inverse_depth[grid.y[:, None] > bonnet + F(1 / grid.cells)] = 1 / _BONNET_M
-    return Layout(seen, inverse_depth, as_matte(sky), as_matte(ground), bonnet, tuple(placed))
+    return Layout(seen, inverse_depth, as_matte(sky), ground, bonnet, tuple(placed))
 
 
 def _from_above(grid: Grid, altitude_m: float, objects: Sequence[LabelledObject], outlines: list[Outline]) -> Layout:
@@ -92,14 +91,16 @@ def _from_above(grid: Grid, altitude_m: float, objects: Sequence[LabelledObject]
     )
 
 
-def _under(sky: Plane, seen: Perspective, grid: Grid) -> Perspective:
-    """A sky is a sign of open country, and the horizon cannot be above it."""
-    shares = sky.mean(axis=1, dtype=np.float64)
-    if not (shares > 0.05).any():
-        return seen
-    lowest = float(grid.y[shares > 0.05][-1])
-    certainty = max(seen.certainty, float(smoothstep(shares.mean() / 0.04)) * min(0.6 + seen.certainty, 1))
-    return seen._replace(horizon=max(seen.horizon, lowest), certainty=certainty)
+def _above_horizon(sky: Plane, seen: Perspective, grid: Grid, geometry: Geometry) -> tuple[Plane, Perspective]:
+    """A horizon that is sure cuts the sky off, and one that is a guess moves down below it."""
+    sure = seen.certainty * seen.certainty * seen.certainty
+    # Where little speaks for the open air, a small bright patch may as well be a lamp or a plate.
+    sky = sky * smoothstep(3.5 * sure + float(sky.mean(dtype=np.float64)) / 0.03 - 2)
+    sky[grid.row(seen.horizon + 0.01 + 0.3 * grid.height * (1 - sure)) :] = 0
+    rows = grid.y[sky.mean(axis=1, dtype=np.float64) > 0.05]
+    if geometry.horizon != "auto" or not len(rows):
+        return sky, seen
+    return sky, seen._replace(horizon=max(seen.horizon, float(rows[-1])))
 
 
 def _distance_m(thing: LabelledObject, grid: Grid, seen: Perspective, geometry: Geometry) -> float:
@@ -146,21 +147,28 @@ def _background(
     sized = [one.distance_m for one in placed if one.label.kind.height_m]
     if sized:  # with no sky in sight, what is behind a close-up of people is seldom far behind them
         is_open = float(smoothstep(sky.mean(dtype=np.float64) / 0.03))
-        farthest = root(1 / (max(sized) * (3 + 12 * is_open)))
+        farthest = root(1 / (median(sized) * (2.5 + 12 * is_open)))
         roots = np.maximum(roots, farthest + (roots - farthest) * F(0.15))
     even = root(1 / (min(1.5 * median(sized), _UNSURE_M) if sized else _UNSURE_M))
-    roots = even + (roots - even) * F(0.1 + 0.9 * seen.certainty)
+    roots = even + (roots - even) * F(0.05 + 0.95 * seen.certainty * seen.certainty * seen.certainty)
     for one in placed:
-        if one.outline.distinctness < 1 and one.label.kind.height_m:
-            _bring_forward(roots, grid, one, root(1 / one.distance_m))
+        if one.label.kind.shape == "person" or (one.label.kind.height_m and one.outline.distinctness < 1):
+            _bring_forward(roots, grid, one)
     roots *= roots
     return np.asarray(roots * roots)
 
 
-def _bring_forward(roots: Plane, grid: Grid, thing: PlacedObject, root: Plane) -> None:
-    """An object that cannot be told from its background takes that with it, in a bulge too wide to show its box."""
+def _bring_forward(roots: Plane, grid: Grid, thing: PlacedObject) -> None:
+    """An object takes its background with it, in a bulge too wide to show its box.
+
+    That comes all the way where the two cannot be told apart, and otherwise far enough to hide a flaw in the outline.
+    """
     x0, y0, x1, y1 = thing.label[:4]
-    shoulder = F(1.2 * (y1 - y0) + 0.05)
-    across = smoothstep(1 - np.maximum(F(x0) - grid.x, grid.x - F(x1)) / shoulder)
-    upward = smoothstep(1 - (F(y0) - grid.y) / shoulder) * F(min(2 - 2 * thing.outline.distinctness, 1))
-    roots += np.maximum(root - roots, 0) * (upward[:, None] * across)
+    root = F(1 / math.sqrt(math.sqrt(thing.distance_m * (1 + 3 * max(thing.outline.distinctness - 0.5, 0)))))
+    shoulder = 1.2 * (y1 - y0) + 0.05
+    rows, columns = slice(grid.row(y0 - shoulder), None), slice(grid.column(x0 - shoulder), grid.column(x1 + shoulder))
+    if not (roots[rows, columns] < root).any():
+        return
+    across = smoothstep(1 - np.maximum(F(x0) - grid.x[columns], grid.x[columns] - F(x1)) / F(shoulder))
+    upward = smoothstep(1 - (F(y0) - grid.y[rows]) / F(shoulder))
+    roots[rows, columns] += np.maximum(root - roots[rows, columns], 0) * (upward[:, None] * across)

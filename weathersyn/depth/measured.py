@@ -4,9 +4,10 @@ import cv2
 import numpy as np
 
 from weathersyn.depth.edges import stretched
-from weathersyn.depth.grid import Grid, Plane, as_matte, smoothstep
+from weathersyn.depth.grid import Grid
 from weathersyn.depth.horizon import Perspective, whole_height_m
 from weathersyn.depth.layout import Layout
+from weathersyn.depth.planes import Plane, as_matte, smoothstep
 from weathersyn.depth.view import View, reduced_map
 
 F = np.float32

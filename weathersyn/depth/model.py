@@ -17,8 +17,8 @@ from weathersyn._utils.parallel import progress_bar
 from weathersyn._utils.pixels import Pixels
 from weathersyn.datasets.images import fitted_size, load, required
 from weathersyn.depth.choice import is_hub_name
-from weathersyn.depth.grid import Plane
 from weathersyn.depth.photo import MapFile, Photo
+from weathersyn.depth.planes import Plane
 from weathersyn.errors import WeathersynError
 
 _LONG_SIDE = 480

@@ -4,7 +4,7 @@ import re
 from functools import cache
 from typing import Literal, NamedTuple
 
-from weathersyn.depth.grid import Matte
+from weathersyn.depth.planes import Matte
 
 
 class Kind(NamedTuple):

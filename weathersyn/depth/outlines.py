@@ -7,12 +7,12 @@ from numpy.typing import NDArray
 
 from weathersyn._utils.jit import compiled
 from weathersyn._utils.pixels import Pixels
-from weathersyn.depth.edges import links, pixel_rows, smooth
-from weathersyn.depth.grid import Grid, Matte, Plane
+from weathersyn.depth.edges import Window, cell_colours, links, smooth
+from weathersyn.depth.grid import Grid
 from weathersyn.depth.objects import LabelledObject
+from weathersyn.depth.planes import Matte, Plane
 
 F = np.float32
-Window = tuple[float, float, float, float]
 
 _MOST_CELLS = 1600
 _FINEST_CELL = 1 / 480
@@ -49,25 +49,6 @@ def find_outline(image: Pixels, grid: Grid, thing: LabelledObject, boxed: NDArra
     return Outline(window, _hardened(shares, prior), distinctness)
 
 
-def cell_colours(image: Pixels, window: Window, rows: int, columns: int) -> Plane:
-    """Red, green and blue planes of a part of the image, with each cell the mean of four of its pixels."""
-    return _sampled(pixel_rows(image), window, rows, columns)
-
-
-@compiled
-def _sampled(image: Pixels, window: Window, rows: int, columns: int) -> Plane:
-    height, width = len(image), image.shape[1] // 3
-    side, out = max(height, width), np.zeros((3, rows, columns), F)
-    step_x, step_y = (window[2] - window[0]) * side / (2 * columns), (window[3] - window[1]) * side / (2 * rows)
-    for y in range(2 * rows):
-        line = image[min(int(window[1] * side + (y + 0.5) * step_y), height - 1)]
-        for x in range(2 * columns):
-            place = 3 * min(int(window[0] * side + (x + 0.5) * step_x), width - 1)
-            for channel in range(3):
-                out[channel, y >> 1, x >> 1] += F(line[place + channel]) * F(0.25)
-    return out
-
-
 @compiled
 def _prior(
     colours: Plane, window: Window, box: Window, shape: int, boxed: NDArray[np.bool_], cells: int
@@ -80,7 +61,7 @@ def _prior(
         down = (y - box[1]) / (box[3] - box[1])
         if shape == 0:  # a narrow head, a trunk, and legs that may be anywhere
             half = 0.4 + 0.38 * min(max((down - 0.08) / 0.12, 0), 1)
-            most = 0.93 - 0.33 * min(max((down - 0.55) / 0.25, 0), 1) - 0.3 * max(1 - down / 0.06, 0)
+            most = 0.93 - 0.33 * min(max((down - 0.55) / 0.25, 0), 1) - 0.15 * max(1 - down / 0.06, 0)
             softness = 0.45 + 0.4 * min(max((down - 0.6) / 0.3, 0), 1)
         elif shape == 1:  # a cabin on a wider body
             half, softness = 0.75 + 0.27 * min(max(down / 0.4, 0), 1), 0.2
@@ -184,5 +165,5 @@ def _hardened(shares: Plane, prior: Plane) -> Matte:
     for j in range(len(out)):
         for i in range(out.shape[1]):
             if prior[j, i]:
-                out[j, i] = int(F(255) * min(max((shares[j, i] - F(0.36)) * F(5), F(0)), F(1)))
+                out[j, i] = int(F(255) * min(max((shares[j, i] - F(0.34)) * F(5), F(0)), F(1)))
     return out

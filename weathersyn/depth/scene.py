@@ -7,15 +7,17 @@ import numpy as np
 
 from weathersyn._utils.jit import compiled
 from weathersyn._utils.pixels import Pixels
-from weathersyn.depth.edges import enlarged, stretched
+from weathersyn.depth.edges import cell_colours, enlarged, stretched
 from weathersyn.depth.geometry import Geometry
-from weathersyn.depth.grid import Grid, Matte, Plane
+from weathersyn.depth.grid import Grid
 from weathersyn.depth.layout import Layout, PlacedObject, estimate_layout
 from weathersyn.depth.measured import with_map
-from weathersyn.depth.outlines import cell_colours
+from weathersyn.depth.planes import Matte, Plane
 from weathersyn.depth.view import View
 
 F = np.float32
+_SHARP_ENOUGH = 3
+"""An outline whose cells are at most this many pixels wide is only stretched."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -64,7 +66,7 @@ def _pixels_of(thing: PlacedObject, image: Pixels) -> tuple[Matte, int, int] | N
     right, bottom = min(right, image.shape[1]), min(bottom, image.shape[0])
     if right <= left or bottom <= top:
         return None
-    if thing.label.outline is None:
+    if thing.label.outline is None and right - left > _SHARP_ENOUGH * matte.shape[1]:
         return enlarged(matte, cell_colours(image, window, *matte.shape), image, (left, top, right, bottom)), left, top
     return np.asarray(cv2.resize(matte, (right - left, bottom - top), interpolation=cv2.INTER_LINEAR_EXACT)), left, top
 

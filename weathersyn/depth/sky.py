@@ -4,7 +4,9 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from weathersyn.depth.grid import Grid, Plane, smoothstep
+from weathersyn._utils.jit import compiled
+from weathersyn.depth.grid import Grid
+from weathersyn.depth.planes import Plane
 
 F = np.float32
 _NEIGHBOURS = np.ones((3, 3), np.uint8)
@@ -15,18 +17,10 @@ def find_sky(grid: Grid, lowest: float) -> Plane:
     rows, sky = grid.row(lowest), np.zeros(grid.shape, F)
     if not rows or not (certain := _open_sky(grid, rows)).any():
         return sky
-    colours, weights = grid.colours[:, :rows], certain.astype(F)
+    weights = certain.astype(F)
     # The sky's own colour around each cell, which changes more with height than along the horizon.
-    near, spread = grid.blurred(weights, 0.3, 0.12), 1 / float(weights.sum(dtype=np.float64))
-    red, green, blue = (
-        plane
-        - (grid.blurred(plane * weights, 0.3, 0.12) + F(0.001 * spread * plane[certain].sum(dtype=np.float64)))
-        / (near + F(0.001))
-        for plane in colours
-    )
-    darker = np.maximum(-blue, -green * F(0.7))
-    warmer = np.minimum(red - blue, colours[0] - colours[2] + 2)
-    alike = smoothstep(1 - (np.maximum(darker, 0) + F(2.5) * np.maximum(warmer, 0) - 10) / F(70))
+    near, *totals = (grid.blurred(plane, 0.3, 0.12) for plane in (weights, *(grid.colours[:, :rows] * weights)))
+    alike = _likeness(grid.colours, near, *totals)
     # Closed, so that wires and branches do not cut the sky into pieces.
     joined = cv2.morphologyEx((alike > 0.5).view(np.uint8), cv2.MORPH_CLOSE, _NEIGHBOURS)
     found = _pieces_with(np.asarray(joined, np.uint8), certain).view(np.uint8) & (near > 0.02)
@@ -34,14 +28,30 @@ def find_sky(grid: Grid, lowest: float) -> Plane:
     return sky
 
 
+@compiled
+def _likeness(colours: Plane, near: Plane, reds: Plane, greens: Plane, blues: Plane) -> Plane:
+    """How far each cell has the colour of the sky nearby, given as sums. Clouds may be brighter and greyer."""
+    out = np.empty(near.shape, F)
+    for y in range(len(out)):
+        red, green, blue = colours[0, y], colours[1, y], colours[2, y]
+        for x in range(out.shape[1]):
+            each = F(1) / max(near[y, x], F(0.001))
+            bluer = blue[x] - blues[y, x] * each
+            darker = max(-bluer, (greens[y, x] * each - green[x]) * F(0.7), F(0))
+            warmer = max(min(red[x] - reds[y, x] * each - bluer, red[x] - blue[x] + F(2)), F(0))
+            share = min(max(F(1) - (darker + F(2.5) * warmer - F(10)) * F(1 / 70), F(0)), F(1))
+            out[y, x] = share * share * (F(3) - F(2) * share) * F(near[y, x] > 0.002)
+    return out
+
+
 def _open_sky(grid: Grid, rows: int) -> NDArray[np.bool_]:
     """Smooth stretches of a sky's colour that start near the top. One that runs down to the bottom is a wall."""
     red, green, blue = grid.colours
     brightest = float(np.sort(blue[::4, ::4], axis=None)[-1 - blue.size // 1600])
     usual = float(np.sort(blue[len(blue) // 2 :: 3, ::3], axis=None)[blue.size // 40])
-    is_blue = (blue - red > 22) & (blue > green - 8) & (blue > max(0.6 * brightest, 110))
+    is_blue = (blue - red > 22) & (blue > green - 8) & (green > red - 4) & (blue > max(0.6 * brightest, 110))
     is_white = (blue - red > -9) & (green - blue < 14) & (blue > max(min(0.8 * brightest, 4 * usual), 140))
-    steps = cv2.morphologyEx(grid.small, cv2.MORPH_GRADIENT, _NEIGHBOURS)[..., 2]
+    steps = cv2.morphologyEx(blue.astype(np.uint8), cv2.MORPH_GRADIENT, _NEIGHBOURS)
     count, numbered, facts, _ = cv2.connectedComponentsWithStats(
         ((is_blue | is_white) & (steps < 16)).view(np.uint8), connectivity=4
     )

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from weathersyn.depth.geometry import Geometry
-from weathersyn.depth.grid import Plane
 from weathersyn.depth.objects import LabelledObject
+from weathersyn.depth.planes import Plane
 from weathersyn.errors import WeathersynError
 
 _MAP_CELLS = 480

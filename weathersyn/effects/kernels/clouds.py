@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from weathersyn.effects.kernels.jit import Bytes, Floats, Shape, helper, kernel, read_only
+from weathersyn._utils.jit import inlined
+from weathersyn.effects.kernels.jit import Bytes, Floats, Shape, kernel, read_only
 from weathersyn.effects.kernels.noise import random_bits
 from weathersyn.effects.kernels.resample import interpolate
 
@@ -40,7 +41,7 @@ def _brightest(rows: Bytes) -> np.uint8:
     return peak
 
 
-@helper
+@inlined
 def _displace(heights: Floats, y: int, x: int, neighbours: float, step: float, seed: int) -> None:
     heights[y, x] = neighbours / 4 + step * np.int32(random_bits(seed, y * len(heights) + x)) / 2**31
 

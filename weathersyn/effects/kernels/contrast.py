@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from weathersyn.effects.kernels.jit import Bytes, Offsets, helper, kernel
+from weathersyn._utils.jit import inlined
+from weathersyn.effects.kernels.jit import Bytes, Offsets, kernel
 
 SIDE = 12
 """A box is sampled on a grid of this many rows and columns."""
@@ -14,13 +15,13 @@ _TRIMMED = QUARTER // 4
 Keys = NDArray[np.int32]
 
 
-@helper
+@inlined
 def _key(pixels: Bytes, place: int, sample: int) -> int:
     """The sum of the channels, above the sample's number, which breaks ties."""
     return (np.int32(pixels[place]) + pixels[place + 1] + pixels[place + 2]) << 8 | sample  # type: ignore[no-any-return]
 
 
-@helper
+@inlined
 def _rank(keys: Keys, sample: int) -> int:
     """Counting vectorises, and so beats sorting at this size."""
     below, key = np.int32(0), keys[sample]
@@ -29,7 +30,7 @@ def _rank(keys: Keys, sample: int) -> int:
     return int(below)
 
 
-@helper
+@inlined
 def _position(low: float, high: float, step: int, size: int) -> int:
     share = (step + 0.5) / SIDE * (1 + 2 * _MARGIN) - _MARGIN
     position = low + (high - low) * share

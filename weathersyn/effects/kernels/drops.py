@@ -12,7 +12,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from weathersyn.effects.kernels.jit import Bytes, Floats, Indices, Words, helper, kernel, share
+from weathersyn._utils.jit import inlined
+from weathersyn.effects.kernels.jit import Bytes, Floats, Indices, Words, kernel, share
 from weathersyn.effects.kernels.noise import random_bits
 from weathersyn.effects.kernels.taps import sum_of_four
 
@@ -84,7 +85,7 @@ def _cubic_weights(side: int) -> NDArray[np.int64]:
     return np.asarray(np.rint(enlarged * 1024), np.int64)
 
 
-@helper
+@inlined
 def _advance(
     drops: Indices,
     sums: Floats,
@@ -110,7 +111,7 @@ def _advance(
         streaks[column] += np.float32(level * streak_rows)
 
 
-@helper
+@inlined
 def _shape_drops(streaks: Floats, centre: np.float32, flank: np.float32, line: Words) -> None:
     middle, right = streaks[1:], streaks[2:]
     for x in range(len(line)):
@@ -118,7 +119,7 @@ def _shape_drops(streaks: Floats, centre: np.float32, flank: np.float32, line: W
         line[x] = np.int32(min(max(opacity, np.float32(0)), np.float32(_OPAQUE)))
 
 
-@helper
+@inlined
 def _lay_over(cover: Bytes, lower: Words, upper: Words, up: float, shift: float) -> None:
     """Read a row between two lines and `shift` along them, and let it cover its share of what is still clear."""
     start = int(shift)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from hashlib import blake2b
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import numba
 import numpy as np
@@ -19,7 +19,6 @@ Indices = NDArray[np.uint32]
 Offsets = NDArray[np.int64]
 Shape = tuple[int, ...]
 
-_OPTIONS = {"_nrt": False, "no_cfunc_wrapper": True}
 _SOURCES = blake2b(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))).hexdigest()
 
 
@@ -27,14 +26,7 @@ def kernel(function: Function) -> Function:
     """Compile a loop that allocates nothing."""
     # numba names its cache after this. It watches only the kernel's own file, and would miss a change to a helper.
     function.__qualname__ += f"_{_SOURCES[:12]}"
-    return compiled(function, **_OPTIONS)
-
-
-def helper(function: Function) -> Function:
-    """Compile into the kernels that call it."""
-    return cast(
-        Function, numba.njit(forceinline=True, error_model="numpy", no_cpython_wrapper=True, **_OPTIONS)(function)
-    )
+    return compiled(function, _nrt=False, no_cfunc_wrapper=True)
 
 
 def read_only(array: Bytes) -> Bytes:

@@ -6,7 +6,8 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from weathersyn.effects.kernels.jit import Bytes, Floats, Indices, Offsets, fma, helper, kernel, read_only
+from weathersyn._utils.jit import inlined
+from weathersyn.effects.kernels.jit import Bytes, Floats, Indices, Offsets, fma, kernel, read_only
 from weathersyn.effects.kernels.noise import fill_normal, random_bits
 
 F = np.float32
@@ -130,7 +131,7 @@ def _between(pixels: int, cells: int) -> tuple[Indices, Indices, Floats]:
     return before, np.minimum(before + 1, cells - 1).astype(np.uint32), (places - before).astype(F)
 
 
-@helper
+@inlined
 def to_light(level: np.uint8) -> np.float32:
     """sRGB's curve as a polynomial, within 0.15 of a grey level."""
     c = F(level) * F(1 / 255)
@@ -138,7 +139,7 @@ def to_light(level: np.uint8) -> np.float32:
     return curve if c > F(0.04045) else c * F(1 / 12.92)
 
 
-@helper
+@inlined
 def to_level(light: np.float32) -> np.uint8:
     """The inverse, within 0.25 of a grey level, so that untouched light comes back as the same level."""
     clipped = _unit(light)
@@ -147,23 +148,23 @@ def to_level(light: np.float32) -> np.uint8:
     return np.uint8(np.int32(curve if clipped > F(0.0031308) else fma(clipped, 12.92 * 255, 0.5)))
 
 
-@helper
+@inlined
 def _positive(value: np.float32) -> np.float32:
     return value if value > F(0) else F(0)
 
 
-@helper
+@inlined
 def _unit(value: np.float32) -> np.float32:
     above = _positive(value)
     return above if above < F(1) else F(1)
 
 
-@helper
+@inlined
 def _mix(first: np.float32, second: np.float32, share: np.float32) -> np.float32:
     return fma(second - first, share, first)
 
 
-@helper
+@inlined
 def _transmission(thickness: np.float32) -> np.float32:
     """exp(-thickness) to within 0.0001, as the 32nd power of a short series."""
     part = thickness * F(1 / 32)
@@ -180,24 +181,24 @@ Rows = tuple[Floats, Floats, np.float32]
 """The fields along the grid's rows above and below a row of pixels, and how far it lies towards the second."""
 
 
-@helper
+@inlined
 def _field(rows: Rows, plane: int, x: int) -> np.float32:
     return _mix(rows[0][plane * _TILE + x], rows[1][plane * _TILE + x], rows[2])
 
 
-@helper
+@inlined
 def _stretch(plane: Floats, before: Indices, after: Indices, weights: Floats, out: Floats) -> None:
     for x in range(len(weights)):
         out[x] = _mix(plane[before[x]], plane[after[x]], weights[x])
 
 
-@helper
+@inlined
 def _recolour(light: Floats, rows: Rows, saturation: np.float32, withering: np.float32) -> None:
     for x in range(_TILE):
         red, green, blue = light[x], light[_TILE + x], light[2 * _TILE + x]
-        leafy = withering * _positive(green - (red if red > blue else blue) * F(0.8) - blue * F(0.2))
-        green = green - leafy
-        red, blue = fma(leafy, 0.25, red), blue + withering * _unit(leafy * F(60)) * _positive(green * F(0.8) - blue)
+        leafy = withering * _positive(green - (red if red > blue else blue) * F(0.9))
+        red, green = red - leafy * F(0.2), green - leafy
+        blue += withering * _unit(leafy * F(60)) * _positive(green * F(0.7) - blue)
         grey, paled = fma(red, 0.2126, fma(green, 0.7152, blue * F(0.0722))), _field(rows, _GREY, x)
         paled *= _unit((blue - red) * F(16)) * _unit(fma(green, 9, -0.3))
         light[x] = _mix(_mix(grey, red, saturation), blue, paled)
@@ -205,7 +206,7 @@ def _recolour(light: Floats, rows: Rows, saturation: np.float32, withering: np.f
         light[2 * _TILE + x] = _mix(_mix(grey, blue, saturation), blue, paled)
 
 
-@helper
+@inlined
 def _boost(light: Floats, rows: Rows) -> None:
     for x in range(_TILE):
         brightness = (light[x] + light[_TILE + x]) * F(0.5)
@@ -214,7 +215,7 @@ def _boost(light: Floats, rows: Rows) -> None:
             light[channel * _TILE + x] *= factor
 
 
-@helper
+@inlined
 def _replace(light: Floats, rows: Rows, lost: int, gained: int, shares: Floats, ripples: Floats) -> None:
     """In each pixel's share of the sky or the ground, take away one field's share of the light and add three others."""
     for x in range(_TILE):
@@ -224,13 +225,13 @@ def _replace(light: Floats, rows: Rows, lost: int, gained: int, shares: Floats, 
             light[place] = fma(light[place], kept, added * _field(rows, gained + channel, x))
 
 
-@helper
+@inlined
 def _load(values: Bytes, scale: float, offset: float, out: Floats) -> None:
     for x in range(len(values)):
         out[x] = fma(F(values[x]), scale, offset)
 
 
-@helper
+@inlined
 def _find_roofs(inverse_depth: Floats, above: Floats, sky: Bytes, sky_above: Bytes, out: Floats) -> None:
     """The top of a thing is where the pixels a little higher are sky, or much farther."""
     for x in range(len(sky)):
@@ -238,7 +239,7 @@ def _find_roofs(inverse_depth: Floats, above: Floats, sky: Bytes, sky_above: Byt
         out[x] = _unit(_positive(under_sky) + _positive(F(5) - F(6.5) * above[x] / inverse_depth[x]))
 
 
-@helper
+@inlined
 def _lay_snow(
     light: Floats,
     rows: Rows,
@@ -253,14 +254,15 @@ def _lay_snow(
         cover = _unit(fma(depth if depth < edge else edge, 9, 0.5))
         # Slopes that face the sky are brighter, and thin snow is grey slush.
         level = _field(rows, _SHADE, x) * fma(_unit(depth * F(2.2)), 0.6, 0.4)
-        level *= fma(_unit(fma(lower[x] - relief[x], 3.5, 0.62)), 0.55, 0.62)
+        slope = (lower[x] - relief[x]) * fma(_unit(depth), -2.4, 3.2)  # deep snow has smoothed the ground over
+        level *= fma(_unit(slope + fma(relief[x], 0.2, 0.66)), 0.55, 0.62)
         roof = roofs[x] * _field(rows, _ROOFS, x)
         for channel in range(3):
             place = channel * _TILE + x
             light[place] = _mix(_mix(light[place], colour[channel] * level, cover), colour[channel], roof)
 
 
-@helper
+@inlined
 def _veil(
     light: Floats, rows: Rows, inverse_depth: Floats, sky: Floats, air: tuple[np.float32, ...], work: Floats
 ) -> None:
@@ -282,7 +284,7 @@ def _veil(
             values[x] = _mix(values[x], colour * _field(rows, _AIR_LEVEL, x), veil[x])
 
 
-@helper
+@inlined
 def _add_noise(light: Floats, shot: np.float32, read: np.float32, noise: Floats) -> None:
     for channel in range(3):
         balance, values, draws = F(_WHITE_BALANCE[channel]), light[channel * _TILE :], noise[channel * _TILE :]
@@ -348,7 +350,7 @@ def _relight(
             if is_wet or has_snow:
                 _load(ground[y, left:right], 1 / 255, 0, grounds)
             if is_wet:
-                _load(texture[y, left:right], 1.6 / 255, 0.2, relief)
+                _load(texture[y, left:right], 1.2 / 255, 0.4, relief)
                 _replace(light, rows, _WET, _MIRROR, grounds, relief)
             if has_snow:
                 higher = max(y - thickness, 0)

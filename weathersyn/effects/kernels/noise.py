@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from weathersyn.effects.kernels.jit import Floats, helper
+from weathersyn._utils.jit import inlined
+from weathersyn.effects.kernels.jit import Floats
 
 
-@helper
+@inlined
 def random_bits(seed: int | np.uint64, counter: int) -> np.uint64:
     """The `counter`th output of SplitMix64."""
     bits = np.uint64(seed) + np.uint64(counter + 1) * np.uint64(0x9E3779B97F4A7C15)
@@ -14,7 +15,7 @@ def random_bits(seed: int | np.uint64, counter: int) -> np.uint64:
     return bits ^ (bits >> np.uint64(31))
 
 
-@helper
+@inlined
 def _normal(bits: np.int16) -> np.float32:
     """A rational fit to the normal quantile function: within 0.05 up to 3 sd, with tails that end at 3.7 sd."""
     centred = (np.float32(bits) + np.float32(0.5)) * np.float32(1 / 32768)
@@ -29,7 +30,7 @@ def normal_row(length: int) -> Floats:
     return np.empty(length + length % 2, np.float32)
 
 
-@helper
+@inlined
 def fill_normal(row: Floats, key: np.uint64) -> None:
     """Fill a row of even length with standard normal noise."""
     half = len(row) // 2

@@ -3,7 +3,8 @@
 import cv2
 import numpy as np
 
-from weathersyn.effects.kernels.jit import Bytes, Indices, Shape, Words, helper, kernel, share
+from weathersyn._utils.jit import inlined
+from weathersyn.effects.kernels.jit import Bytes, Indices, Shape, Words, kernel, share
 
 
 def fit(layer: Bytes, shape: Shape) -> Bytes:
@@ -31,7 +32,7 @@ def _samples(count: int, step: float, origin: float, size: int) -> tuple[Indices
     return (places >> 8).astype(np.uint32), (places & 255).astype(np.uint16)
 
 
-@helper
+@inlined
 def _stretch(row: Bytes, columns: Indices, weights: Words, pairs: Words, out: Words) -> None:
     # Looking up is the one step that does not vectorise, so it fetches both neighbours at once and does nothing else.
     following = row[1:]

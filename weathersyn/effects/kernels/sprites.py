@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from weathersyn.effects.kernels.jit import Bytes, Floats, helper, kernel
+from weathersyn._utils.jit import inlined
+from weathersyn.effects.kernels.jit import Bytes, Floats, kernel
 from weathersyn.effects.kernels.light import to_level, to_light
 
 F = np.float32
@@ -10,13 +11,13 @@ _REACH = 4
 """A light ends at this many radii."""
 
 
-@helper
+@inlined
 def _span(centre: np.float32, reach: np.float32, size: int) -> tuple[int, int]:
     """The pixels within `reach`. Clamped as floats, since a far-off centre does not fit an integer."""
     return int(min(max(centre - reach + F(0.5), F(0)), F(size))), int(min(max(centre + reach + F(0.5), F(0)), F(size)))
 
 
-@helper
+@inlined
 def _falloff(squared_radii: np.float32) -> np.float32:
     window = F(1) - squared_radii * F(1 / _REACH**2)
     window = window if window > F(0) else F(0)

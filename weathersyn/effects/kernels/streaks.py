@@ -5,7 +5,8 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from weathersyn.effects.kernels.jit import Bytes, Offsets, Shape, Words, helper, kernel
+from weathersyn._utils.jit import inlined
+from weathersyn.effects.kernels.jit import Bytes, Offsets, Shape, Words, kernel
 from weathersyn.effects.kernels.taps import mirror_margins, round_to_bytes, sum_taps, to_taps
 
 _WHITE = 255 * 256
@@ -37,7 +38,7 @@ def streak_layer(
     return out
 
 
-@helper
+@inlined
 def _cover(row: Words, left: float, right: float, level: float) -> None:
     """Add `level` between two places on a row, and a share of it to pixels that they cut."""
     left, right = max(left, 0.0), min(right, len(row))

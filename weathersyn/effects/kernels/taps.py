@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from weathersyn.effects.kernels.jit import Bytes, Offsets, Words, helper, share
+from weathersyn._utils.jit import inlined
+from weathersyn.effects.kernels.jit import Bytes, Offsets, Words, share
 
 
 def to_taps(weights: NDArray[Any]) -> Words:
@@ -19,13 +20,13 @@ def to_taps(weights: NDArray[Any]) -> Words:
     return taps
 
 
-@helper
+@inlined
 def sum_of_four(a: Words, b: Words, c: Words, d: Words, taps: tuple[np.uint16, ...], x: int) -> np.uint16:
     first, second = share(a[x], taps[0]) + share(b[x], taps[1]), share(c[x], taps[2]) + share(d[x], taps[3])
     return np.uint16(np.uint16(first) + np.uint16(second))
 
 
-@helper
+@inlined
 def sum_taps(source: Words, starts: Offsets, taps: Words, total: Words) -> None:
     """total[x] = the sum of taps[i] * source[starts[i] + x]: five taps in the first pass, and four in each other."""
     for i in range(1, len(taps), 4):
@@ -40,13 +41,13 @@ def sum_taps(source: Words, starts: Offsets, taps: Words, total: Words) -> None:
                 total[x] += sum_of_four(a, b, c, d, four, x)
 
 
-@helper
+@inlined
 def round_to_bytes(total: Words, out: Bytes) -> None:
     for x in range(len(out)):
         out[x] = np.uint16(total[x] + 130) >> 8  # a little over a half, for what `share` rounds down
 
 
-@helper
+@inlined
 def mirrored(index: int, size: int) -> int:
     """Where an index past an edge lands, as in OpenCV's default border: 2 1 | 0 1 2."""
     period = max(2 * size - 2, 1)
@@ -54,7 +55,7 @@ def mirrored(index: int, size: int) -> int:
     return index if index < size else period - index
 
 
-@helper
+@inlined
 def mirror_margins(row: Words, width: int, margin: int, channels: int) -> None:
     """Fill the `margin` pixels on either side of the `width` that lie between them."""
     for distance in range(1, margin + 1):

@@ -11,7 +11,7 @@ from weathersyn.effects.physical.base import PhysicalEffect
 from weathersyn.effects.ranges import Between, LogBetween, Range
 
 if TYPE_CHECKING:
-    from weathersyn.depth.grid import Plane
+    from weathersyn.depth.planes import Plane
     from weathersyn.effects.physical.stage import Stage
 
 
@@ -65,7 +65,7 @@ class Haze(PhysicalEffect):
         tone_curve: float,
         keep_visible: float,
     ) -> Pixels:
-        from weathersyn.depth.grid import smoothstep
+        from weathersyn.depth.planes import smoothstep
         from weathersyn.effects.physical.lamps import shine, vehicle_lamps
 
         lighting, distances = stage.lighting, sorted(one.distance_m for one in stage.scene.layout.objects)
@@ -77,7 +77,7 @@ class Haze(PhysicalEffect):
         if overcast:
             stage.overcast(overcast, stage.light(), air)
         # The camera exposes for the bright air, and the things in it come out darker.
-        lighting.gain = lighting.gain * np.float32((1 - 0.45 * tone_curve) * (1 - 0.4 * overcast))
+        lighting.gain = lighting.gain * ((1 - 0.45 * tone_curve) * (1 - 0.4 * overcast))
         lighting.grey = stage.under_sky() * np.float32(min(extinction * 300 + 2 * overcast, 1))
         lighting.setback_m, lighting.toe = setback_m, tone_curve
         downward = smoothstep(stage.below / 0.45 + 0.4) * np.ones_like(density)

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from weathersyn.depth.grid import Plane
+from weathersyn.depth.edges import cell_colours
 from weathersyn.depth.layout import PlacedObject
-from weathersyn.depth.outlines import cell_colours
+from weathersyn.depth.planes import Plane
 from weathersyn.effects.physical.stage import Stage
 
 F = np.float32
@@ -49,7 +49,7 @@ def _pair(
         if width > _SIDE_ON * height or face < 0.6 * height:
             return []
         places = [(left + face * side, y1 - height * (0.42 if is_head else 0.54)) for side in (0.15, 0.85)]
-    radius = min(face, height) * (0.035 + 0.03 * size) + 0.0006
+    radius = min(min(face, height) * (0.035 + 0.03 * size) + 0.0006, 0.004 + 0.004 * size)
     rgb = ((5 * (_WHITE if colour < 0.6 else _HALOGEN)) if is_head else 3 * _TAIL) * (0.3 + 2.5 * power * power)
     lamps = [(x, y, radius, y1, vehicle.distance_m, *rgb) for x, y in places]
     if not is_head:  # the number plate is lit too
@@ -115,10 +115,10 @@ def shine(stage: Stage, lamps: Plane, *, power: float, halo: float, extinction: 
     lighting, (x, y, radius, ground, distance) = stage.lighting, lamps[:, :5].T
     rgb = lamps[:, 5:] * (power * np.exp(-extinction * distance, dtype=np.float64))[:, None].astype(F)
     stage.lights.append(np.column_stack([x, y, 1.2 * radius, radius, rgb]))
-    lighting.glow = lighting.glow + stage.spots(np.column_stack([x, y, 5 * radius, 5 * radius, rgb * F(halo / 20)]))
+    lighting.glow = lighting.glow + stage.spots(np.column_stack([x, y, 10 * radius, 10 * radius, rgb * F(halo / 60)]))
     if lighting.wet is not None:
         length = np.minimum(1.1 * (ground - y) + 2 * radius, 0.05)
-        streaks = stage.spots(np.column_stack([x, ground + length, 1.5 * radius, length, rgb * F(0.5)]))
+        streaks = stage.spots(np.column_stack([x, ground + length, 1.5 * radius, length, rgb * F(0.35)]))
         lighting.mirror = lighting.mirror + streaks * lighting.wet
 
 
@@ -130,3 +130,12 @@ def shine_on_bonnet(stage: Stage, lamps: Plane, power: float) -> None:
         [x, edge + 0.006 + 0.2 * np.abs(stage.horizon - y), 1.6 * radius, 0.5 * radius, lamps[:, 5:] * power]
     )
     stage.lights.append(lights[edge < stage.grid.height - 0.01].astype(F))
+
+
+def rays(stage: Stage, lamps: Plane) -> Plane:
+    """Rows for `add_particles`: the wipers' fine scratches in the glass draw a ray through each bright lamp."""
+    x, y, radius = lamps[:, :3].T
+    slope = stage.rng.uniform(-0.4, 0.4) - 1.2 * (x - stage.grid.width / 2)
+    # Three on top of each other fade towards the ends.
+    rows = [np.column_stack([x, y, 0.7 * radius, length * radius, slope, 0 * x + 0.04]) for length in (6, 11, 18)]
+    return np.concatenate(rows, dtype=F)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import numpy as np
 
 from weathersyn._utils.pixels import Pixels
-from weathersyn.depth.grid import Plane, smoothstep
+from weathersyn.depth.planes import Plane, smoothstep
 from weathersyn.effects.physical.base import PhysicalEffect
 from weathersyn.effects.ranges import Between, LogBetween, Range, WholeRange
 
@@ -29,13 +29,13 @@ class LowLight(PhysicalEffect):
     sweep_range = "exposure", 0.5, 0.001
     fit_ranges = {"exposure": (0.004, 0.6), "warmth": (-0.4, 0.7), "street_lamps": (0, 120), "bloom": (0.0, 2.0)}
 
-    exposure: Annotated[Range, LogBetween(0.001, 1)] = (0.02, 0.15)
+    exposure: Annotated[Range, LogBetween(0.001, 1)] = (0.04, 0.2)
     """The share of the daylight that is left, in linear light."""
 
     shot_noise: Annotated[Range, Between(0, 0.05)] = (0.0001, 0.001)
     """The variance of the noise per unit of light, at a long side of 1280 px or more."""
 
-    unevenness: Annotated[Range, Between(0, 1)] = (0.4, 1.0)
+    unevenness: Annotated[Range, Between(0, 1)] = (0.8, 1.0)
     """How far the light gathers in the headlamps' beam, under the lamps, and on markings and signs."""
 
     dark_sky: Annotated[Range, Between(0, 1)] = 1.0
@@ -70,7 +70,15 @@ class LowLight(PhysicalEffect):
         bloom: float,
         black_level: float,
     ) -> Pixels:
-        from weathersyn.effects.physical.lamps import shine, shine_on_bonnet, street_lights, vehicle_lamps, wall_lights
+        from weathersyn.effects.kernels.sprites import add_particles
+        from weathersyn.effects.physical.lamps import (
+            rays,
+            shine,
+            shine_on_bonnet,
+            street_lights,
+            vehicle_lamps,
+            wall_lights,
+        )
         from weathersyn.effects.physical.stage import tinted
 
         lighting, posts = stage.lighting, street_lights(stage)
@@ -89,8 +97,10 @@ class LowLight(PhysicalEffect):
         posts = posts[~stage.is_hidden(posts[:, 0], posts[:, 1], 0.5 * posts[:, 4])]
         lit = np.concatenate([vehicle_lamps(stage, lamps), posts, wall_lights(stage, street_lamps)])
         shine(stage, lit, power=2, halo=bloom)
-        shine_on_bonnet(stage, lit, power=0.25)
-        return stage.expose(sensor_noise(shot_noise, max(stage.image.shape[:2])))
+        shine_on_bonnet(stage, lit, power=0.08)
+        through_posts, out = rays(stage, posts), stage.expose(sensor_noise(shot_noise, max(stage.image.shape[:2])))
+        add_particles(out, through_posts, 255)
+        return out
 
 
 def _light_unevenly(stage: "Stage", unevenness: float, posts: Plane) -> None:
@@ -103,14 +113,17 @@ def _light_unevenly(stage: "Stage", unevenness: float, posts: Plane) -> None:
     pools = stage.spots(np.column_stack([x, foot, 1.5 * reach, 0.35 * reach, 0 * x + 1]))[0]
     pools += stage.spots(np.column_stack([x, (y + foot) / 2, reach, reach, 0 * x + 0.7]))[0]
     street_level = smoothstep(1 - np.abs(below + 0.02 + 0.1 * sideways) / (0.04 + 0.25 * sideways)) * (1 - ground)
-    shops = smoothstep(3 * stage.patches(0.07, 0.05) - 1.3) * street_level
+    light = stage.light()[1]
+    usual = grid.blurred(light, 0.07)
+    # Windows and signs are detailed. On a blank wall, a lit patch would be a blot.
+    detail = smoothstep(5 * grid.blurred(np.abs(light - grid.blurred(light, 0.02)), 0.03) / (usual + 0.03) - 0.6)
+    shops = smoothstep(2 * stage.patches(0.07, 0.05) - 0.7) * street_level * detail
     outside = smoothstep((stage.scene.layout.bonnet - grid.y[:, None]) / 0.01)
     ambient = (0.12 + 0.35 * smoothstep(1 + below / 0.22)) * (1 + 0.7 * stage.patches(0.25, 0.2))
-    share = outside * (ambient + 0.9 * beam * (1 - 0.5 * ground) + 1.2 * pools + 5 * shops) + 0.08
+    share = outside * (ambient + 0.9 * beam * (1 - 0.5 * ground) + 1.2 * pools + 10 * shops) + 0.08
     # The sun's light and shade are gone: what was bright by day gets less, and what was in shadow more.
-    usual = grid.blurred(stage.light()[1], 0.07)
     share *= np.sqrt(0.16 / (usual + 0.03))
     lighting.gain = lighting.gain * (1 + np.float32(unevenness) * (share - 1))
     # Markings, signs and number plates throw the headlamps' light straight back.
     lighting.pivot = 1.3 * usual + 0.01
-    lighting.boost = np.float32(unevenness) * (0.25 + 1.2 * beam) * outside * (1 - stage.near_sky()) / (usual + 0.05)
+    lighting.boost = np.float32(unevenness) * (0.9 + 1.2 * beam) * outside * (1 - stage.near_sky()) / (usual + 0.05)

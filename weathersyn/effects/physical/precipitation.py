@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from weathersyn.depth.grid import Plane
+from weathersyn.depth.planes import Plane
 from weathersyn.effects.physical.stage import Stage, Values
 
 _NEAREST_M = 0.25

@@ -19,7 +19,7 @@ class Snowfall(PhysicalEffect):
     sweep_range = "rate_mm_h", 0.2, 20
     fit_ranges = {"rate_mm_h": (0.1, 15.0), "cover": (0.1, 1.0), "airlight": (0.25, 1.0)}
 
-    rate_mm_h: Annotated[Range, LogBetween(0.05, 20)] = (0.5, 5.0)
+    rate_mm_h: Annotated[Range, LogBetween(0.001, 20)] = (0.5, 5.0)
     """As melted water. 1 is about a centimetre of snow an hour, and over 2.5 is heavy."""
 
     cover: Annotated[Range, Between(0, 1)] = (0.3, 0.9)
@@ -53,7 +53,7 @@ class Snowfall(PhysicalEffect):
         lamps: float,
     ) -> Pixels:
         from weathersyn.effects.kernels.sprites import add_particles
-        from weathersyn.effects.physical.ground import settle, wet
+        from weathersyn.effects.physical.ground import settle
         from weathersyn.effects.physical.lamps import shine, vehicle_lamps
         from weathersyn.effects.physical.precipitation import Precipitation
         from weathersyn.effects.physical.stage import tinted
@@ -61,8 +61,7 @@ class Snowfall(PhysicalEffect):
         snow, light, white = Precipitation.snow(rate_mm_h), stage.light(), tinted(airlight, -0.05)
         stage.overcast(overcast, light, white)
         if cover:
-            stage.lighting.withering = min(5 * cover, 1)
-            wet(stage, min(5 * cover, 0.7), light, white)
+            stage.lighting.withering = min(1.5 * cover, 1)
             settle(stage, cover, white, light)
         stage.veil(snow.extinction, white)
         if lamps:

@@ -5,7 +5,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from weathersyn._utils.pixels import Pixels
-from weathersyn.depth.grid import Plane, smoothstep
+from weathersyn.depth.planes import Plane, smoothstep
 from weathersyn.depth.scene import SceneMaps
 from weathersyn.effects.kernels.light import Field, Lighting, relight
 from weathersyn.effects.kernels.sprites import add_glows, add_lights
@@ -32,23 +32,25 @@ class Stage:
 
     def light(self) -> Plane:
         """Of the image as it is now, which an earlier effect may have changed."""
-        return np.array([cv2.LUT(plane, LIGHT_OF_LEVEL) for plane in cv2.split(self.grid.reduced(self.image))], F)
+        levels = (self.grid.colours_of(self.image) + F(0.5)).astype(np.uint8)
+        return np.array([cv2.LUT(plane, LIGHT_OF_LEVEL) for plane in levels], F)
 
     def sky(self) -> Plane:
         return self.scene.layout.sky * F(1 / 255)
 
     def near_sky(self) -> Plane:
         """The sky and its surroundings, where it shows through leaves and tints the edges of things."""
-        return np.minimum(4 * self.grid.blurred(self.sky(), 0.08), 1)
+        return np.asarray(np.minimum(4 * self.grid.blurred(self.sky(), 0.08), 1), F)
 
     def under_sky(self) -> Plane:
         """Wherever a patch of blue is likely to be sky that was not found: in trees, and between houses."""
         is_open = float(smoothstep(self.scene.layout.sky.mean() / 5))
-        return np.maximum(self.near_sky(), smoothstep(-self.below / 0.08 - 0.3) * F(is_open))
+        return np.asarray(np.maximum(self.near_sky(), smoothstep(-self.below / 0.08 - 0.3) * F(is_open)), F)
 
     def ground(self) -> Plane:
         """Less the objects that stand on it."""
-        return self.grid.reduced(self.scene.ground) * F(1 / 255)
+        cells = cv2.resize(self.scene.ground, self.grid.shape[::-1], interpolation=cv2.INTER_LINEAR_EXACT)
+        return np.asarray(cells * F(1 / 255), F)
 
     def at(self, pixels: NDArray[np.generic], x: Values, y: Values) -> Plane:
         """The values of one of the scene's maps at these positions, or at the nearest edge."""
@@ -86,12 +88,15 @@ class Stage:
         lighting, clouded = self.lighting, F(min(2 * share, 1))
         solid = F(1.02) - self.near_sky() * self.sky()
         brightness = self.grid.blurred(np.sqrt(light[1]) * solid, 0.09) / self.grid.blurred(solid, 0.09)
-        evened = np.sqrt(np.minimum(F(0.3) / (brightness + F(0.04)), F(1.5)))
+        evened = np.sqrt(np.minimum(F(0.3) / (brightness + F(0.04)), F(1.1)))
         lighting.gain = lighting.gain * (1 + F(share) * (evened - 1))
         lighting.saturation *= 1 - 0.3 * share
         lighting.grey = self.under_sky() * clouded
-        clouds = 1 + F(0.06) * self.patches(0.3, 0.07) + F(0.25) * np.maximum(self.below, -0.4)
-        lighting.sky, lighting.sky_share = sky * (clouds * clouded), float(clouded)
+        clouds = (
+            1 + F(0.05) * (self.patches(0.3, 0.07) + self.patches(0.08, 0.03)) + F(0.25) * np.maximum(self.below, -0.4)
+        )
+        replaced = F(0.75) * clouded  # the rest, now grey, keeps the picture's own clouds and wires
+        lighting.sky, lighting.sky_share = sky * (clouds * replaced), float(replaced)
 
     def veil(self, extinction: Field, air: Plane) -> None:
         """Fill the air with something of this colour. `extinction` is per metre."""
@@ -108,5 +113,4 @@ class Stage:
 
 def tinted(level: float, warmth: float, green: float = 0) -> Plane:
     """A grey that leans to orange, or below zero to blue, shaped to multiply planes."""
-    # Green keeps closer to red than to blue, as in daylight. Halfway between them, a bluish grey looks like mint.
-    return np.array([1 + warmth * (1 if warmth > 0 else 0.6), 1 + green, 1 - warmth], F).reshape(3, 1, 1) * F(level)
+    return np.array([1 + warmth, 1 + green, 1 - warmth], F).reshape(3, 1, 1) * F(level)
