@@ -44,7 +44,6 @@ def serve(images: list) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--frames", type=Path, default=Path("../shared/data/frames_1080p"))
-    parser.add_argument("--labels", type=Path, default=Path("../shared/data/road_clear"), help="boxes for the depth")
     parser.add_argument("--peer-python", help="a Python that has albumentationsx; left out, this is that Python")
     parser.add_argument("--rounds", type=int, default=30)
     options = parser.parse_args()
@@ -54,12 +53,10 @@ def main() -> None:
     if not options.peer_python:
         return serve(images)
 
-    import weathersyn
-    from weathersyn.depth import Geometry
-    from weathersyn.depth.labels import view_from_labels
+    from weathersyn.depth.scene import find_scene
     from weathersyn.effects import EFFECTS
 
-    samples = weathersyn.read_dataset(options.labels).samples
+    scenes = {id(image): find_scene(image) for image in images}
     quiet = {"ALBUMENTATIONS_NO_TELEMETRY": "1", "ALBUMENTATIONS_OFFLINE": "1", "NO_ALBUMENTATIONS_UPDATE": "1"}
     command = [options.peer_python, "-m", "benchmarks.physical", "--frames", options.frames]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
@@ -73,11 +70,8 @@ def main() -> None:
             effect, times = EFFECTS[name](), []
             for seed in range(options.rounds):
 
-                def ours(image, sample=samples[seed], seed=seed, effect=effect):
-                    boxes = [(box.label, box.x0, box.y0, box.x1, box.y1) for box in sample.boxes]
-                    return effect(
-                        image, seed, depth=view_from_labels(boxes, sample.width, sample.height, Geometry(), seed)
-                    )
+                def ours(image, seed=seed, effect=effect):
+                    return effect(image, seed, depth=scenes[id(image)])
 
                 times.append([milliseconds(ours, images, seed), milliseconds(codec, images, seed)])
                 if name in PEERS:

@@ -1,4 +1,4 @@
-"""Draw the README's gallery and a picture of each effect, from demo scenes and their exact depth: `make gallery`."""
+"""Draw the README's gallery and a picture of each effect, with the scene that a build would find: `make gallery`."""
 
 from collections.abc import Mapping
 from io import BytesIO
@@ -8,19 +8,24 @@ from PIL import Image, ImageDraw, ImageFont
 
 from docs.tables import DOCS, OWN_EFFECTS, shown, usual_axis
 from weathersyn import effects
+from weathersyn.datasets.model import Box, Sample
 from weathersyn.demonstration.scenes import draw_scene
+from weathersyn.depth import View
+from weathersyn.depth.labels import labelled_objects
 
 WIDTH, HEIGHT, COLUMNS = 400, 240, 3
 MOST_BYTES = 200_000
 SCENE = draw_scene(15, 1280, 768)
+BOXES = [Box(one.label, one.x0, one.y0, one.x1, one.y1) for one in SCENE.objects]
+VIEW = View(objects=labelled_objects(Sample("", None, 1280, 768, BOXES)))
 
 GALLERY = {
     "clear": effects.Compose(),
-    "fog, 60 m visibility": effects.DepthFog(visibility_m=60, airlight=0.6),
-    "dust, 80 m visibility": effects.Dust(visibility_m=80, airlight=0.6),
+    "fog, 60 m visibility": effects.DepthFog(visibility_m=60),
+    "dust, 80 m visibility": effects.Dust(visibility_m=80),
     "rain, 80 mm/h": effects.Rainfall(rate_mm_h=80),
     "snow, 5 mm/h": effects.Snowfall(rate_mm_h=5, cover=0.8),
-    "night": effects.LowLight(exposure=0.06),
+    "night": effects.LowLight(exposure=0.12),
     "low sun": effects.SunGlare(),
     "drops on the lens": effects.Compose([effects.Rainfall(rate_mm_h=10), effects.LensDrops(coverage=0.15)]),
     "night, cheap camera": effects.Compose(
@@ -32,7 +37,7 @@ GALLERY = {
 def draw(steps: Mapping[str, effects.Step], out: Path) -> None:
     sheet, font = Image.new("RGB", (COLUMNS * WIDTH, -(-len(steps) // COLUMNS) * HEIGHT)), ImageFont.load_default(18)
     for index, (title, step) in enumerate(steps.items()):
-        weathered = Image.fromarray(step(SCENE.image, seed=1, depth=SCENE.depth_m))
+        weathered = Image.fromarray(step(SCENE.image, seed=1, depth=VIEW))
         cell = weathered.resize((WIDTH, HEIGHT), Image.Resampling.LANCZOS)
         ImageDraw.Draw(cell).text((8, 6), title, "white", font, stroke_width=2, stroke_fill="black")
         sheet.paste(cell, (index % COLUMNS * WIDTH, index // COLUMNS * HEIGHT))

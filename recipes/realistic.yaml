@@ -20,6 +20,7 @@ conditions:
         airlight: [0.2, 0.95]
         warmth: [-0.15, 0.08]
         overcast: [0, 0.5]
+        keep_visible: 0.9
         tone_curve: [0, 1]
         lamps: [0, 0.7]
     - &camera
@@ -47,7 +48,7 @@ conditions:
         keep_visible: 0.9
     - camera:
         sensor_px: 8192
-        blur: [0.5, 5]
+        blur: [0.5, 4]
         auto_levels: [0, 0.6]
         saturation: [0.2, 1]
         shot_noise: 0
@@ -62,6 +63,7 @@ conditions:
         redness: [0, 0.3]
         lamps: [0, 0.4]
         tone_curve: [0, 1]
+        keep_visible: 0.9
     - camera: {<<: *faults, warmth: [0, 0.1], saturation: [0.6, 1.2]}
 
   rain:

@@ -39,11 +39,11 @@ conditions:
 
   night_1:
     - low_light: &night
-        {exposure: 0.3, shot_noise: 0.0005, unevenness: 1, warmth: 0.2, street_lamps: 30, bloom: 0.4}
-  night_2: [low_light: {<<: *night, exposure: 0.1}]
-  night_3: [low_light: {<<: *night, exposure: 0.03}]
-  night_4: [low_light: {<<: *night, exposure: 0.01}]
-  night_5: [low_light: {<<: *night, exposure: 0.003}]
+        {exposure: 0.4, shot_noise: 0.0005, unevenness: 1, warmth: 0.2, street_lamps: 30, bloom: 0.4}
+  night_2: [low_light: {<<: *night, exposure: 0.15}]
+  night_3: [low_light: {<<: *night, exposure: 0.06}]
+  night_4: [low_light: {<<: *night, exposure: 0.02}]
+  night_5: [low_light: {<<: *night, exposure: 0.006}]
 
   glare_1: [sun_glare: {strength: 0.3, backlight: 0.4, warmth: 0.2}]
   glare_2: [sun_glare: {strength: 0.7, backlight: 0.4, warmth: 0.2}]

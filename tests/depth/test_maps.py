@@ -26,7 +26,7 @@ def save(path, values):
 def distances(folder, *names, orientation=1, **settings):
     photos = [Photo(name, name, Sample(name, name, 96, 64, [], orientation=orientation)) for name in names]
     source, photos = DepthSource.prepare(Depth(maps=folder, **settings), photos, workers=1)
-    return [1 / source.view(photo, 0).measured for photo in photos]
+    return [1 / source.view(photo).measured for photo in photos]
 
 
 @pytest.mark.parametrize(
@@ -132,7 +132,7 @@ def test_an_upright_copy_turns_the_map_of_its_source(tmp_path):
     save(tmp_path / "a.npy", METRES + 1)
     photo = Photo.of_source("more", "a.jpg", "", Sample("built.jpg", None, 96, 64, []), orientation=3)
     source, [photo] = DepthSource.prepare(Depth(maps=tmp_path, maps_upright=False), [photo])
-    view = source.view(photo, 0)
+    view = source.view(photo)
     assert np.allclose(1 / view.measured, METRES[::-1, ::-1])
 
 

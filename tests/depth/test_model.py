@@ -61,7 +61,7 @@ def test_a_metric_model_is_taken_as_it_is(tmp_path):
     (model, processor), pixels = tiny_model(tmp_path / "model", "metric"), picture(0, 56, 56)
     photo = Photo("a.png", "0", Sample("a.png", str(put(tmp_path / "a.png", pixels)), 56, 56, []))
     source, [photo] = DepthSource.prepare(Depth(model=str(tmp_path / "model")), [photo])
-    view = source.view(photo, 0)
+    view = source.view(photo)
     with torch.no_grad():
         metres = model(**processor(pixels, return_tensors="pt")).predicted_depth[0].numpy()
     assert np.ptp(metres) > 1

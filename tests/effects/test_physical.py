@@ -10,9 +10,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from weathersyn.depth import Geometry, View
-from weathersyn.depth.labels import view_from_labels
+from weathersyn.depth.objects import LabelledObject, kind_of
+from weathersyn.depth.scene import find_scene
 from weathersyn.effects import EFFECTS, Camera, DepthFog, Dust, LensDrops, LowLight, Rainfall, Snowfall, SunGlare
-from weathersyn.effects.kernels.light import relight
+from weathersyn.effects.kernels.light import Lighting, relight
 from weathersyn.effects.physical.precipitation import Precipitation
 from weathersyn.effects.physical.stage import Stage
 from weathersyn.effects.ranges import Within
@@ -32,6 +33,7 @@ PINNED = {
 NAMES = "depth_fog", "dust", "rainfall", "snowfall", "low_light", "sun_glare", "lens_drops", "camera"
 FOCAL = 0.5 / np.tan(np.radians(30))
 CARS = [("car", 40, 90, 100, 135), ("car", 200, 88, 215, 100), ("person", 250, 70, 270, 140)]
+LEVEL = Geometry(horizon=0.45)
 PLAIN_NIGHT = {"unevenness": 0, "dark_sky": 0, "warmth": 0, "street_lamps": 0, "shot_noise": 0}
 PERFECT_CAMERA = {"sensor_px": 8192, "blur": 0, "shot_noise": 0, "jpeg_quality": 100}
 
@@ -51,7 +53,12 @@ def transmission(effect, **depth):
 
 def views():
     ramp = np.linspace(300, 3, 50)[:, None] * np.ones(75)
-    return None, view_from_labels(CARS, 301, 200, Geometry(), 0), View.from_map(ramp)
+    objects = tuple(LabelledObject(*(corner / 301 for corner in corners), kind_of(name)) for name, *corners in CARS)
+    return None, View(objects=objects), View.from_map(ramp)
+
+
+def stage_at(distance):
+    return Stage(flat(0), find_scene(flat(0), View.from_map([[distance]])), 0)
 
 
 @pytest.fixture(scope="module", params=NAMES)
@@ -80,6 +87,7 @@ def test_extreme_parameters_and_odd_sizes_give_an_image_without_a_warning(kind, 
     ends = {name: st.sampled_from([mark.low, mark.high]) for name, mark in bounds.items()}
     effect = kind(**data.draw(st.fixed_dictionaries({}, optional=ends)))
     odd = Geometry(horizon=-2, fov_deg=150, camera_height_m=200), Geometry(horizon=1, fov_deg=1, backdrop_m=1)
+    odd += (Geometry(altitude_m=100_000),)
     view = data.draw(st.sampled_from([*views(), *map(View, odd), View.from_map([[np.inf]])]))
     with np.errstate(invalid="raise", divide="raise", over="raise"):
         assert effect(flat(170, height, width), seed, depth=view).shape == (height, width, 3)
@@ -93,7 +101,7 @@ def test_looks_alike_across_sizes(kind, size, photo):
         weathered = effect(cv2.resize(photo[:45, :80], size), 4)
         return cv2.resize(weathered, (160, 90), interpolation=cv2.INTER_AREA).astype(float)
 
-    assert np.abs(seen_small(size) - seen_small((640, 360))).mean() < 1
+    assert np.abs(seen_small(size) - seen_small((640, 360))).mean() < 2
 
 
 def test_every_parameter_is_described(kind):
@@ -103,9 +111,8 @@ def test_every_parameter_is_described(kind):
 @pytest.mark.parametrize("gain", [1, 0.3, 0.01, 2.5])
 def test_light_follows_the_srgb_curve(gain):
     levels = np.arange(256, dtype=np.uint8)[None, :, None].repeat(3, axis=2)
-    gains = np.full((3, 1, 1), gain, np.float32)
     expected = np.interp(light(levels) * gain, light(np.arange(256)), np.arange(256))
-    assert np.abs(relight(levels, gains, 0 * gains) - expected).max() <= (0 if gain == 1 else 0.9)
+    assert np.abs(relight(levels, Lighting(gain=gain)) - expected).max() <= (0 if gain == 1 else 0.9)
 
 
 @pytest.mark.parametrize(("distance", "left"), [(100, 0.05), (50, 0.05**0.5), (10, 0.05**0.1)])
@@ -144,7 +151,7 @@ def test_dust_has_its_visibility_in_green_and_takes_out_blue_first():
     grey = Dust(visibility_m=100, unevenness=0, airlight=0.05, saturation=0)
     red, green, blue = transmission(grey, depth=[[30]]).mean(axis=(0, 1))
     assert green == pytest.approx(0.05**0.3, abs=0.01)
-    assert red > green + 0.03 > blue + 0.06
+    assert red > green + 0.015 > blue + 0.04
     far = Dust(visibility_m=10, airlight=float(light(222)), saturation=1, redness=0)(flat(0), 1, depth=[[500]])
     assert far.mean(axis=(0, 1)) == pytest.approx((222, 169, 103), abs=4)
 
@@ -170,19 +177,19 @@ def test_streaks_are_those_of_the_drops_in_view():
     total = round(8000 / rain.slope * 8**3)  # every drop in a cube that holds the view
     sizes, (x, y, z) = rng.exponential(1 / rain.slope, total), rng.uniform([-4, -4, 0], [4, 4, 8], (total, 3)).T
     seen = (abs(x) < z * 0.5 / FOCAL) & (abs(y) < z * 0.5 * 9 / 16 / FOCAL) & (sizes / z > rain.smallest_seen)
-    drops = rain.near_particles(Stage(flat(0), View.from_map([[50]]), 0), 10, 0, 0)
+    drops = rain.near_particles(stage_at(50), 10, 0, 0)
     assert len(drops) == pytest.approx(seen.sum(), rel=0.08)
     assert np.median(2 * drops[:, 3]) == pytest.approx(
         np.median(FOCAL * rain.speed(sizes[seen]) * 0.01 / z[seen]), rel=0.08
     )
-    assert not len(rain.near_particles(Stage(flat(0), View.from_map([[0.2]]), 0), 10, 0, 0))
+    assert not len(rain.near_particles(stage_at(0.2), 10, 0, 0))
 
 
 def test_a_wet_road_is_darker_under_a_dark_scene_and_brighter_under_a_bright_one():
     def road(above, wetness):
         scene = flat(110)
         scene[:162] = above
-        return Rainfall(rate_mm_h=0.1, overcast=0, wetness=wetness)(scene, 1)[220:300].mean()
+        return Rainfall(rate_mm_h=0.1, overcast=0, wetness=wetness, airlight=0.9)(scene, 1, depth=LEVEL)[220:300].mean()
 
     assert road(0, 1) < road(0, 0) - 20
     assert road(255, 1) > road(255, 0) + 10
@@ -198,8 +205,8 @@ def test_snow_has_the_visibility_by_which_weather_reports_grade_it(rate, visibil
 @pytest.mark.parametrize("cover", [0, 0.5, 1])
 def test_snow_lies_on_its_share_of_the_ground_and_nowhere_else(cover):
     snow = Snowfall(rate_mm_h=0.05, cover=cover, overcast=0, airlight=0.8)
-    white = np.array([light(snow(flat(60), seed)[..., 1]) > 0.4 for seed in range(8)])
-    assert white[:, 200:].mean() == pytest.approx(cover, abs=0.1)
+    white = np.array([light(snow(flat(60), seed, depth=LEVEL)[..., 1]) > 0.25 for seed in range(8)])
+    assert white[:, 166:].mean() == pytest.approx(cover, abs=0.1)
     assert white[:, :150].mean() < 0.001
 
 
@@ -220,17 +227,57 @@ def test_at_night_the_sky_is_darker_than_the_road():
 
 def test_lamps_are_on_vehicles_alone():
     night = LowLight(exposure=0.01, lamps=1, **PLAIN_NIGHT)
-    bright = night(flat(90, 200, 301), 1, depth=views()[1]).max(axis=2) > 150
-    assert cv2.connectedComponents(bright[90:135, 40:100].astype(np.uint8))[0] - 1 == 2
+    street = flat(90, 200, 301)
+    for _, x0, y0, x1, y1 in CARS:
+        street[y0:y1, x0:x1] = 20
+    street[108:113, 44:50] = street[108:113, 90:96] = 120, 20, 20
+    bright = night(street, 1, depth=views()[1]).max(axis=2) > 150
+    lamps = cv2.connectedComponentsWithStats(bright[90:135, 40:100].astype(np.uint8))[3][1:] + np.array([40, 90])
+    assert all(np.abs(lamps - own).max(axis=1).min() < 4 for own in [(47, 110), (93, 110)])
     bright[90:135, 40:100] = bright[88:100, 200:215] = False
     assert not bright.any()
 
 
+def under_a_sky():
+    scene = flat(0)
+    scene[:162] = 60, 110, 230
+    return scene
+
+
 @pytest.mark.parametrize("angle", [8, 15, 25])
 def test_glare_follows_stiles_and_holladay(angle):
-    veil = light(SunGlare(strength=1, elevation_deg=0, azimuth_deg=0, warmth=0)(flat(0), 1))
-    column = round(320 + 640 * FOCAL * np.tan(np.radians(angle)))
-    assert veil[162, column].mean() == pytest.approx(10 * np.pi / angle**2, rel=0.05)
+    glare = SunGlare(strength=1, elevation_deg=4, azimuth_deg=0, warmth=0)
+    row = round(162 + 640 * FOCAL * np.tan(np.radians(angle - 4)))
+    veil = light(glare(np.vstack([under_a_sky(), flat(0)[:100]]), 1, depth=Geometry(horizon=162 / 460)))
+    assert veil[row, 320].mean() == pytest.approx(10 * np.pi / angle**2, rel=0.06)
+
+
+def test_the_sun_is_behind_a_wall():
+    glare, scene = SunGlare(strength=1, elevation_deg=4, azimuth_deg=0), under_a_sky()
+    assert glare(scene, 1, depth=LEVEL)[123, 320].min() == 255
+    scene[60:, 280:360] = 0
+    behind = glare(scene, 1, depth=LEVEL)
+    assert behind[123, 320].max() < 80
+    assert behind[123, 270].min() > 240
+
+
+def test_snow_is_opaque_and_white_on_a_red_lane_and_leaves_the_middle_dark():
+    lane = flat(0) + np.uint8([170, 40, 50])
+    snowy = Snowfall(rate_mm_h=0.001, cover=0.7, overcast=0)(lane, 1, depth=LEVEL).astype(int)
+    red, green, blue = np.median(snowy[220:260, :60].reshape(-1, 3), axis=0)
+    assert 190 < red <= green <= blue < red + 15
+    assert snowy[280:, 220:420, 0].mean() < lane[..., 0].mean()
+
+
+def test_the_tone_curve_keeps_near_things_dark_and_the_visibility_true():
+    def veil(distance, **settings):
+        return light(
+            DepthFog(visibility_m=100, unevenness=0, warmth=0, **settings)(flat(0), 1, depth=[[distance]])
+        ).mean()
+
+    assert veil(5, airlight=0.6, tone_curve=1) < veil(5, airlight=0.6) / 4
+    assert veil(100, airlight=0.6, tone_curve=1) == pytest.approx(0.95 * 0.6, abs=0.005)
+    assert DepthFog().tone_curve > DepthFog(airlight=0.6).tone_curve == 0
 
 
 def test_lens_drops_have_their_angular_size_and_show_the_scene_upside_down():

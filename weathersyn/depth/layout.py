@@ -52,7 +52,8 @@ class Layout(NamedTuple):
 
 def estimate_layout(image: Pixels, grid: Grid, view: View) -> Layout:
     """From the picture, the camera and the labels, without any depth map."""
-    geometry, objects, boxed = view.geometry, view.objects, np.zeros(grid.shape, bool)
+    geometry, boxed = view.geometry, np.zeros(grid.shape, bool)
+    objects = [one for one in view.objects if max(one.x0, 0) < min(one.x1, grid.width) and max(one.y0, 0) < min(one.y1, grid.height)]
     for one in objects:
         boxed[grid.row(one.y0) : grid.row(one.y1), grid.column(one.x0) : grid.column(one.x1)] = True
     outlines = [

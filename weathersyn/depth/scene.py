@@ -64,7 +64,7 @@ def _pixels_of(thing: PlacedObject, image: Pixels) -> tuple[Matte, int, int] | N
     window, matte, _ = thing.outline
     left, top, right, bottom = (round(edge * max(image.shape[:2])) for edge in window)
     right, bottom = min(right, image.shape[1]), min(bottom, image.shape[0])
-    if right <= left or bottom <= top:
+    if min(left, top) < 0 or right <= left or bottom <= top:
         return None
     if thing.label.outline is None and right - left > _SHARP_ENOUGH * matte.shape[1]:
         return enlarged(matte, cell_colours(image, window, *matte.shape), image, (left, top, right, bottom)), left, top

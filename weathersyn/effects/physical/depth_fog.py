@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from weathersyn.effects.physical.stage import Stage
 
 
-_LEAST_SEEN = 0.16
+_LEAST_SEEN = 0.25
 """The transmission that leaves a dark object 5% of its contrast in grey levels, with some to spare."""
 
 
