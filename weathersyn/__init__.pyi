@@ -1,4 +1,6 @@
 from . import effects as effects
+from .applying.apply import Applied as Applied
+from .applying.apply import apply as apply
 from .builder.build import build as build
 from .builder.preview import preview as preview
 from .builder.summary import Built as Built

@@ -48,7 +48,7 @@ def test_a_second_build_loads_no_model_and_writes_the_same_bytes(build_fog, firs
     other_id = first_id(build_fog(source, setting))
     tiny_model(tmp_path / "model", "relative")
     cold = build_fog(source, setting, out="cold")
-    monkeypatch.setattr(DepthModel, "_load", lambda _: pytest.fail("the model was loaded"))
+    monkeypatch.setattr(DepthModel, "load", lambda _: pytest.fail("the model was loaded"))
     assert hashes(build_fog(source, setting, out="warm").out) == hashes(cold.out)
     assert first_id(cold) != other_id
     lines = [line for line in manifest(cold.out) if line["condition"] == "fog"]

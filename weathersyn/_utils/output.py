@@ -172,9 +172,12 @@ def is_unfinished(out: Path) -> bool:
 def drafting(path: Path) -> Iterator[BinaryIO]:
     """Open a file that replaces `path` once it is whole, so that a kill leaves the old one or the new one."""
     draft = path.with_name(f".{path.name}.draft")
-    with open(draft, "wb") as file:
-        yield file
-    draft.replace(path)
+    try:
+        with open(draft, "wb") as file:
+            yield file
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def write_file(path: str, data: bytes | memoryview) -> None:

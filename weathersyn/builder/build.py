@@ -26,7 +26,7 @@ from weathersyn.builder.card import CARD, Count, count, notes_on_erased
 from weathersyn.builder.estimate import check_room, estimate
 from weathersyn.builder.images import SceneWriter
 from weathersyn.builder.metadata import built_with, top_entries, write_descriptions
-from weathersyn.builder.plan import BuildPlan, plan, with_depth
+from weathersyn.builder.plan import BuildPlan, plan, with_clips, with_depth
 from weathersyn.builder.previous import PreviousBuild, files_of_copy
 from weathersyn.builder.reproduce import compare, find_manifest, plan_from, recipe_beside
 from weathersyn.builder.resume.edits import edits_in
@@ -138,7 +138,7 @@ class BuildJob:
             planned = plan_from(self.manifest, self.recipe, sources, pool, self.progress)
         else:
             planned = plan(self.recipe, sources, PreviousBuild.in_folder(self.out), pool, self.progress)
-        return with_depth(planned, pool, self.progress)
+        return with_clips(with_depth(planned, pool, self.progress))
 
     def _render(self, planned: BuildPlan, staging: Staging, pool: Workers) -> None:
         if isinstance(pool, Cluster):

@@ -1,10 +1,11 @@
 """The work on one scene: decode it once, then weather, encode and write each of its conditions."""
 
+import dataclasses
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache, cached_property
 from hashlib import blake2b, sha256
-from typing import Self
+from typing import Any, Self
 
 import msgspec
 import numpy as np
@@ -19,11 +20,12 @@ from weathersyn.datasets.formats.yolo import YoloWriter
 from weathersyn.datasets.images import encode, load, required, shrink
 from weathersyn.datasets.manifest import ManifestLine
 from weathersyn.datasets.masks import mask_bytes, mask_suffix
+from weathersyn.depth.view import View
 from weathersyn.effects.base import Drawn, Step
 from weathersyn.effects.contrast import ContrastMeter
 from weathersyn.errors import WeathersynError
 from weathersyn.recipe.schema import Output
-from weathersyn.render import Renderer, encode_json
+from weathersyn.render import Renderer, Scene, encode_json
 
 _SPOTS = np.arange(1, 17) * (5**0.5 - 1) / 2 % 1  # spread evenly, and in step with no row or channel
 _pack = msgspec.msgpack.Encoder(enc_hook=bytes).encode
@@ -61,6 +63,9 @@ class SceneWriter:
         if sample.masks:
             layers = [(self.mask_folders[layer], mask.orientation) for layer, mask in sample.masks.items()]
             start.update(encode_json([layers, scene.mask_hashes]))
+        if frame := scene.frame:
+            first = frame.first and self.renderer.depth and self.renderer.depth.fingerprint(frame.first)
+            start.update(encode_json([frame.clip, frame.moment, frame.first and frame.first.sha256, first]))
         keys = []
         for condition in scene.conditions:
             digest = start.copy()
@@ -86,7 +91,7 @@ class SceneWriter:
         sample = scene.sample
         with required(sample):
             image = shrink(load(sample), (sample.width, sample.height))
-        clear, rows = self.renderer.scene(image, sample.name, scene.photo), self.yolo.label_text(sample)
+        clear, rows = self._scene(scene, image), self.yolo.label_text(sample)
         meter = cache(lambda: ContrastMeter(image, [box.corners for box in sample.boxes]))
         masks = {
             (self.mask_folders[layer], mask_suffix(mask)): mask_bytes(mask, (sample.width, sample.height))
@@ -104,6 +109,28 @@ class SceneWriter:
             copy = replace(scene, conditions=(condition,), contrast=percents)
             lines.append(encode_json(self._write(copy, key, weathered, drawn, rows, masks)) + b"\n")
         return lines
+
+    def _scene(self, scene: PlannedScene, image: Pixels) -> Scene:
+        """A frame owes nothing to its neighbours, so that frames can be written in any order, or after a kill."""
+        frame, depth = scene.frame, self.renderer.depth
+        if frame is None:
+            return self.renderer.scene(image, scene.sample.name, scene.photo)
+        if not (depth and scene.photo and frame.first):
+            return Scene(image, frame.clip, View(moment=frame.moment))
+        from weathersyn.depth.layout import Earlier
+        from weathersyn.depth.scene import find_scene
+
+        if (layout := self._first_layouts.get(frame.clip)) is None:
+            first = frame.first.sample
+            with required(first):
+                pixels = shrink(load(first), (first.width, first.height))
+            layout = self._first_layouts[frame.clip] = find_scene(pixels, depth.view(frame.first)).layout
+        view = dataclasses.replace(depth.view(scene.photo), moment=frame.moment)
+        return Scene(image, frame.clip, find_scene(image, view, Earlier(layout, 0)))
+
+    @cached_property
+    def _first_layouts(self) -> dict[str, Any]:
+        return {}
 
     def _write(
         self,
@@ -133,7 +160,7 @@ class SceneWriter:
             split=str(sample.split),
             condition=condition,
             real=scene.origin.is_real,
-            seed=str(renderer.seed_of(sample.name, condition)),
+            seed=str(renderer.seed_of(scene.frame.clip if scene.frame else sample.name, condition)),
             parameters=drawn,
             contrast=None if scene.origin.is_real else [percent / 100 for percent in scene.contrast],
             masks=tuple(folder + scene.file(condition, suffix[1:]).removeprefix("images") for folder, suffix in masks),

@@ -68,9 +68,13 @@ def write_annotations(root: Path, plan: BuildPlan) -> None:
 
 def _first_image_id(plan: BuildPlan) -> int:
     """Other test images get other ids, so that predictions which were saved for an earlier build are refused."""
-    settings = {"seed": plan.recipe.seed, "output": plan.recipe.output.of_images()}
+    settings: dict[str, object] = {"seed": plan.recipe.seed, "output": plan.recipe.output.of_images()}
     if plan.recipe.graded:
         settings["graded"] = True
+    if plan.recipe.steady_fps:
+        settings["frames"] = [
+            s.frame and (s.frame.clip, s.frame.moment) for s in plan.scenes if s.sample.split == "test"
+        ]
     conditions, raised = plan.renderer.describe()
     steps = [*conditions.values(), raised] if raised else list(conditions.values())
     scenes = (f"{scene.sha256}{scene.conditions}" for scene in plan.scenes if scene.sample.split == "test")

@@ -12,12 +12,14 @@ from msgspec.structs import replace
 from weathersyn._utils.caching import path_sha256
 from weathersyn._utils.parallel import Workers
 from weathersyn._utils.seeds import derive_seed
+from weathersyn.builder.clips import ClipFrame, clip_frames
 from weathersyn.builder.previous import PreviousBuild
 from weathersyn.builder.sources import Origin, Sources
 from weathersyn.builder.splits import relations_of, split_sources
 from weathersyn.datasets.boxes import resized
 from weathersyn.datasets.duplicates.fingerprints import survey
 from weathersyn.datasets.duplicates.scene_records import SceneRecord
+from weathersyn.datasets.duplicates.sequences import numbers_in
 from weathersyn.datasets.formats import voc
 from weathersyn.datasets.formats.yolo import YoloWriter
 from weathersyn.datasets.images import fitted_size
@@ -43,6 +45,8 @@ class PlannedScene(Struct, gc=False):
     mask_hashes: tuple[str, ...] = ()
     photo: Photo | None = None
     """Only if one of its conditions uses depth."""
+    frame: ClipFrame | None = None
+    """Only in a sequence, if the recipe asks for steady weather."""
     contrast: bytes = b""
     """Once it is rendered: for each synthetic condition in turn, the percent that each box has left."""
 
@@ -118,11 +122,18 @@ def plan(recipe: Recipe, sources: Sources, previous: PreviousBuild, workers: Wor
     relations = relations_of(sources, fingerprints, recipe)
     dataset, splits, notes = split_sources(sources, relations, recipe, {n: was.split for n, was in placed.items()})
 
+    clips = {sample.name: sample.group for sample in dataset.samples if recipe.steady_fps}
+
+    def place(name: str, purpose: str) -> tuple[int, list[int], str]:
+        """The frames of a steady sequence stay together and in order, so that they get the same condition."""
+        clip = clips.get(name)
+        return derive_seed(recipe.seed, purpose, clip or name), numbers_in(name) if clip else [], name
+
     def drawn(split: Split, purpose: str) -> dict[str, tuple[str, ...]]:
         """The split's images in a seeded order, with their earlier conditions. Those that had some come first."""
         names = (s.name for s in dataset.samples if s.split == split and not origins[s.name].is_real)
         had = {name: was.conditions if (was := placed.get(name)) and was.split == split else () for name in names}
-        return dict(sorted(had.items(), key=lambda item: (not item[1], derive_seed(recipe.seed, purpose, item[0]))))
+        return dict(sorted(had.items(), key=lambda item: (not item[1], place(item[0], purpose))))
 
     if limit := recipe.max_test_images:
         surplus = set(list(drawn("test", "max_test_images"))[limit:])
@@ -185,6 +196,22 @@ def scene_of(
         sample = replace(sample, width=width, height=height, boxes=boxes)
     mask_hashes = tuple(path_sha256(Path(mask.path)) for mask in (sample.masks or {}).values())
     return PlannedScene(sample, origin, sha256, stem, conditions, mask_hashes)
+
+
+def with_clips(planned: BuildPlan) -> BuildPlan:
+    """With each frame's place in its sequence, if the weather is to be steady. Depth comes first."""
+    if not planned.recipe.steady_fps:
+        return planned
+    scenes = [scene for scene in planned.scenes if not scene.origin.is_real]
+    photos = {scene.sample.name: scene.photo for scene in scenes if scene.photo}
+    frames = clip_frames([scene.sample for scene in scenes], photos, planned.recipe.steady_fps)
+    clips = len({frame.clip for frame in frames.values()})
+    note = f"The weather is steady in {clips:,} sequence(s), with {len(frames):,} of the {len(scenes):,} images."
+    return replace(
+        planned,
+        scenes=[replace(scene, frame=frames.get(scene.sample.name)) for scene in planned.scenes],
+        notes=[*planned.notes, note],
+    )
 
 
 def with_depth(planned: BuildPlan, workers: Workers, progress: bool) -> BuildPlan:

@@ -20,6 +20,7 @@ app = typer.Typer(
 )
 app.command("demo")(building.demo)
 app.command("list")(building.list_names)
+app.command("apply")(building.apply)
 app.command("inspect")(datasets.inspect)
 app.command("convert")(datasets.convert)
 app.command("preview")(building.preview)

@@ -43,6 +43,44 @@ def list_names() -> None:
         print_table([kind, ""], entries.items())
 
 
+def apply(
+    weather: Annotated[
+        str, Argument(help="An effect from `weathersyn list`, or RECIPE:CONDITION, such as dashcam:night.")
+    ],
+    source: Annotated[Path, Argument(metavar="INPUT", help="A photo, a video, or a folder of them.")],
+    out: Annotated[Path, Argument(metavar="OUTPUT", help="The file or folder to write.")],
+    overrides: Annotated[
+        list[str] | None,
+        Option("--set", metavar="KEY=VALUE", help="Set a parameter, as in visibility_m=60. May be repeated."),
+    ] = None,
+    seed: Annotated[int | None, Option(help="Another seed draws other weather.")] = None,
+    depth: Depth = None,
+    workers: Workers = None,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace files that exist.")] = False,
+) -> None:
+    """Put weather on a photo, a video or a folder."""
+    result = weathersyn.apply(
+        weather,
+        source,
+        out,
+        overrides=overrides or (),
+        seed=seed,
+        depth=depth,
+        workers=workers,
+        overwrite=overwrite,
+        progress=True,
+    )
+    for note in result.notes:
+        print(note)
+    counts = (("image", result.images), ("video", result.videos))
+    written = " and ".join(f"{count:,} {kind}{'s' * (count != 1)}" for kind, count in counts if count) or "nothing"
+    print(f"Wrote {written} to {out}." if source.is_dir() else f"Wrote {out}.")
+    if result.failed:
+        raise WeathersynError(
+            "\n".join([f"{len(result.failed):,} could not be weathered:", *result.failed[:_FAULTS_SHOWN]])
+        )
+
+
 def preview(
     recipe: RecipeName,
     source: Annotated[Path, Option(help="An image or a dataset.")],

@@ -50,10 +50,22 @@ class Layout(NamedTuple):
     """Whether `inverse_depth` is from a depth map, and so holds the objects too."""
 
 
-def estimate_layout(image: Pixels, grid: Grid, view: View) -> Layout:
+class Earlier(NamedTuple):
+    """The layout of an earlier frame from the same camera."""
+
+    layout: Layout
+    share: float
+    """How far the horizon and the bonnet move from that frame's to this one's."""
+
+
+def estimate_layout(image: Pixels, grid: Grid, view: View, earlier: Earlier | None = None) -> Layout:
     """From the picture, the camera and the labels, without any depth map."""
     geometry, boxed = view.geometry, np.zeros(grid.shape, bool)
-    objects = [one for one in view.objects if max(one.x0, 0) < min(one.x1, grid.width) and max(one.y0, 0) < min(one.y1, grid.height)]
+    objects = [
+        one
+        for one in view.objects
+        if max(one.x0, 0) < min(one.x1, grid.width) and max(one.y0, 0) < min(one.y1, grid.height)
+    ]
     for one in objects:
         boxed[grid.row(one.y0) : grid.row(one.y1), grid.column(one.x0) : grid.column(one.x1)] = True
     outlines = [
@@ -67,8 +79,14 @@ def estimate_layout(image: Pixels, grid: Grid, view: View) -> Layout:
     evident = [one for one, outline in zip(objects, outlines, strict=True) if outline.distinctness > 0.3]
     sky = find_sky(grid, (0.72 if geometry.horizon == "auto" else geometry.horizon + 0.02) * grid.height)
     seen = find_perspective(grid, gradients, sky, evident, geometry)
-    sky, seen = _above_horizon(sky, seen, grid, geometry)
+    if earlier:
+        seen = Perspective(
+            *(old + earlier.share * (new - old) for old, new in zip(earlier.layout.perspective, seen, strict=True))
+        )
+    sky, seen = _above_horizon(sky, seen, grid, geometry.horizon == "auto" and not earlier)
     bonnet = find_bonnet(grid, gradients, seen, evident)
+    if earlier:
+        bonnet = earlier.layout.bonnet + F(earlier.share) * (bonnet - earlier.layout.bonnet)
     on_bonnet = grid.y[:, None] > bonnet
     ground_line = find_ground_line(grid, gradients, seen, evident, boxed | on_bonnet)
     is_ground = (grid.y[:, None] > ground_line) & ~on_bonnet & (sky < 0.5)
@@ -92,14 +110,14 @@ def _from_above(grid: Grid, altitude_m: float, objects: Sequence[LabelledObject]
     )
 
 
-def _above_horizon(sky: Plane, seen: Perspective, grid: Grid, geometry: Geometry) -> tuple[Plane, Perspective]:
+def _above_horizon(sky: Plane, seen: Perspective, grid: Grid, may_move: bool) -> tuple[Plane, Perspective]:
     """A horizon that is sure cuts the sky off, and one that is a guess moves down below it."""
     sure = seen.certainty * seen.certainty * seen.certainty
     # Where little speaks for the open air, a small bright patch may as well be a lamp or a plate.
     sky = sky * smoothstep(3.5 * sure + float(sky.mean(dtype=np.float64)) / 0.03 - 2)
     sky[grid.row(seen.horizon + 0.01 + 0.3 * grid.height * (1 - sure)) :] = 0
     rows = grid.y[sky.mean(axis=1, dtype=np.float64) > 0.05]
-    if geometry.horizon != "auto" or not len(rows):
+    if not (may_move and len(rows)):
         return sky, seen
     return sky, seen._replace(horizon=max(seen.horizon, float(rows[-1])))
 

@@ -54,7 +54,7 @@ class DepthModel:
         """Each photo's file in the cache. The model is loaded only if one is missing."""
         paths = [self.cache / f"{photo.sha256}.npy" for photo in photos]
         if missing := {path: photo.sample for path, photo in zip(paths, photos, strict=True) if not path.is_file()}:
-            predict = self._load()
+            predict = self.load()
             self.cache.mkdir(exist_ok=True)
             with progress_bar("estimating depth" if progress else None, len(missing)) as bar:
                 for path, sample in missing.items():
@@ -73,7 +73,8 @@ class DepthModel:
         np.save(draft, predicted.clip(max=np.finfo(np.float16).max).astype(np.float16))
         draft.replace(path)
 
-    def _load(self) -> Callable[[Pixels], Plane]:
+    def load(self) -> Callable[[Pixels], Plane]:
+        """Return the function that gives an image's map."""
         import torch
         from transformers import AutoImageProcessor, AutoModelForDepthEstimation, logging
 

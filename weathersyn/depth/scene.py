@@ -1,6 +1,6 @@
 """The distance, sky and ground of each pixel of an image."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -10,7 +10,7 @@ from weathersyn._utils.pixels import Pixels
 from weathersyn.depth.edges import cell_colours, enlarged, stretched
 from weathersyn.depth.geometry import Geometry
 from weathersyn.depth.grid import Grid
-from weathersyn.depth.layout import Layout, PlacedObject, estimate_layout
+from weathersyn.depth.layout import Earlier, Layout, PlacedObject, estimate_layout
 from weathersyn.depth.measured import with_map
 from weathersyn.depth.planes import Matte, Plane
 from weathersyn.depth.view import View
@@ -34,17 +34,23 @@ class SceneMaps(View):
     """Where snow can lie and water can stand."""
 
 
-def find_scene(image: Pixels, view: View | None = None) -> SceneMaps:
+def find_scene(image: Pixels, view: View | None = None, earlier: Earlier | None = None) -> SceneMaps:
     """Estimate the scene of an RGB image from its pixels and from what `view` knows of it."""
-    if isinstance(view, SceneMaps):
-        return view if view.sky.shape == image.shape[:2] else scene_from(view.layout, image, view.geometry)
-    view, grid = view or View(), Grid(image)
-    layout = estimate_layout(image, grid, view)
+    if isinstance(view, SceneMaps) and view.sky.shape == image.shape[:2]:
+        return view
+    view = view or View()
+    grid = Grid(image, view.layout.sky.shape if isinstance(view, SceneMaps) else None)
+    layout = view.layout if isinstance(view, SceneMaps) else find_layout(image, grid, view, earlier)
+    return replace(scene_from(layout, image, view.geometry, grid), moment=view.moment)
+
+
+def find_layout(image: Pixels, grid: Grid, view: View, earlier: Earlier | None = None) -> Layout:
+    if earlier and earlier.layout.sky.shape != grid.shape:  # another camera after all
+        earlier = None
+    layout = estimate_layout(image, grid, view, earlier)
     if view.measured is not None:
         layout = with_map(layout, grid, view)
-    return scene_from(
-        layout._replace(inverse_depth=layout.inverse_depth.astype(np.float16)), image, view.geometry, grid
-    )
+    return layout._replace(inverse_depth=layout.inverse_depth.astype(np.float16))
 
 
 def scene_from(layout: Layout, image: Pixels, geometry: Geometry, grid: Grid | None = None) -> SceneMaps:

@@ -1,7 +1,7 @@
 """What is known of an image before its pixels are looked at, in a form that holds at any image size."""
 
 from dataclasses import dataclass, field
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,6 +16,13 @@ _NEAREST_M = 0.1
 _FARTHEST_M = 100_000
 
 
+class Moment(NamedTuple):
+    """Where a frame lies in its video."""
+
+    frame: int
+    seconds: float
+
+
 @dataclass(frozen=True, eq=False)
 class View:
     """The camera, the labelled objects and any depth map. With no arguments, all is estimated from the image."""
@@ -26,6 +33,8 @@ class View:
     """One over the distance in metres, at any resolution, with NaN in its holes."""
     is_relative: bool = False
     """Whether `measured` has an unknown scale and offset, as disparity and most depth models have."""
+    moment: Moment | None = None
+    """For a frame of a video. With the same seed, its weather then carries on from the other frames'."""
 
     @classmethod
     def from_map(cls, depth_m: ArrayLike, geometry: Geometry | None = None) -> Self:

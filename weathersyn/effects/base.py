@@ -105,6 +105,9 @@ class Effect(Step):
     textured: ClassVar[bool] = False
     """Whether `apply` needs randomness of its own, which it gets as the drawn value `seed`."""
 
+    restless: ClassVar[bool] = False
+    """Whether `apply` also takes `frame`, its number in a video, to draw its noise or its drops anew in each."""
+
     holds_gil: ClassVar[bool] = False
     """Whether the work is in Python, so that a build needs processes rather than threads to use every core."""
 
@@ -152,6 +155,8 @@ class Effect(Step):
 
     def _render(self, image: Pixels, seed: int, view: View | None) -> tuple[Pixels, list[Drawn]]:
         drawn = self.draw(np.random.default_rng(derive_seed(seed, self.name)))
+        if self.restless and view and view.moment:
+            drawn["frame"] = view.moment.frame
         lent = image.view()
         lent.flags.writeable = False  # other conditions start from the same pixels
         weathered = self.apply(lent, view, **drawn) if self.uses_depth else self.apply(lent, **drawn)

@@ -39,8 +39,7 @@ def load_recipe(
     `depth` replaces the recipe's depth maps or model, before the overrides apply. It is "model" for Depth Anything V2
     Small, a folder of maps, a model's folder, a Hugging Face name, or a dict with keys of a recipe's `depth`.
     """
-    overrides = [overrides] if isinstance(overrides, str) else overrides
-    changes = list(overrides.items() if isinstance(overrides, Mapping) else map(_parsed, overrides))
+    changes = parsed_overrides(overrides)
     if isinstance(recipe, Recipe):
         if not changes:
             return recipe if depth is None else recipe.model_copy(update={"depth": chosen_depth(recipe.depth, depth)})
@@ -64,7 +63,7 @@ def load_recipe(
         settings["depth"] = depth_keys(settings["depth"], folder, f"{origin}: depth:")
     if depth is not None and isinstance(own := settings.get("depth", {}), Mapping):  # validation refuses any other
         settings["depth"] = with_choice(own, depth)
-    for key, value in changes:
+    for key, value in changes.items():
         settings = _override(settings, key, value)
     try:
         return Recipe.model_validate(settings, context={"folder": folder})
@@ -79,6 +78,16 @@ def _find(recipe: str | PathLike[str]) -> Path:
     if str(recipe) in shipped:
         return shipped[str(recipe)]
     raise WeathersynError(f"{recipe}: no such file, and {unknown('recipe', path.stem, shipped)}")
+
+
+def parsed_overrides(overrides: Overrides) -> dict[str, Any]:
+    """In the order in which they apply. Of a key that is given twice, the last counts."""
+    overrides = [overrides] if isinstance(overrides, str) else overrides
+    changes: dict[str, Any] = {}
+    for key, value in overrides.items() if isinstance(overrides, Mapping) else map(_parsed, overrides):
+        changes.pop(key, None)
+        changes[key] = value
+    return changes
 
 
 def _parsed(override: str) -> tuple[str, Any]:

@@ -209,6 +209,8 @@ class Recipe(Settings):
     """For each name, a list of steps, or a dataset of real weather for the test split."""
     graded: bool = False
     """Whether conditions such as fog_1 and fog_2 are levels of one weather, and so get the same random draws."""
+    steady_fps: Annotated[float, Field(gt=0, le=10_000)] | None = None
+    """The frame rate of the dataset's sequences. With it, each gets one weather that runs through its frames."""
     split: Shares | None = None
     """Draw the splits again in these shares. If left out, the source's own are kept."""
     default_split: Shares = Shares(train=0.7, val=0.1, test=0.2)

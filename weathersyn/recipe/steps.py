@@ -12,6 +12,20 @@ from weathersyn.errors import WeathersynError, unknown
 
 Effects = Mapping[str, type[Effect]]
 GROUPS: dict[str, type[Compose | OneOf]] = {group.name: group for group in (Compose, OneOf)}
+_PHYSICAL = {
+    **dict.fromkeys(["fog", "foggy", "haze", "mist", "radial_fog", "cloud_fog", "white_fog"], "depth_fog"),
+    **dict.fromkeys(["rain", "rainy", "streak_rain"], "rainfall"),
+    **dict.fromkeys(["snow", "snowy"], "snowfall"),
+    **dict.fromkeys(["sand", "sandstorm"], "dust"),
+    **dict.fromkeys(["night", "dark", "dusk"], "low_light"),
+    **dict.fromkeys(["sun", "glare", "overexposure"], "sun_glare"),
+    "drops": "lens_drops",
+}
+"""The physical effect that a weather's everyday name, or a published effect's, stands for."""
+
+
+def unknown_effect(name: object, known: Iterable[str]) -> str:
+    return unknown("effect", name, known, meant=_PHYSICAL.get(str(name).casefold()))
 
 
 def with_plugins(files: Iterable[Path]) -> Effects:
@@ -42,7 +56,7 @@ def _parse_step(given: Any, info: ValidationInfo) -> Step:
         raise ValueError(f"expected one effect with its parameters indented below it, got {got}")
     [(name, settings)] = given.items()
     if name not in effects and name not in GROUPS:
-        raise ValueError(unknown("effect", name, [*effects, *GROUPS]))
+        raise ValueError(unknown_effect(name, [*effects, *GROUPS]))
     return _NAMED.validate_python({name: (name, {} if settings is None else settings)}, context=effects)[name]
 
 
@@ -53,6 +67,10 @@ def _construct(named: tuple[str, Any], info: ValidationInfo) -> Step:
         settings["steps"] = parse_steps(settings.get("steps", []), effects)
     elif not isinstance(settings, dict):
         raise ValueError(f"expected parameters by name ({', '.join(effects[name].model_fields)}), got {settings!r}")
+    elif (physical := EFFECTS.get(_PHYSICAL.get(name, ""))) and (
+        keys := [key for key in settings if key in physical.model_fields and key not in effects[name].model_fields]
+    ):
+        raise ValueError(f"'{name}' has no key '{keys[0]}'. That belongs to the physical effect '{physical.name}'")
     return (GROUPS.get(name) or effects[name]).model_validate(settings)
 
 

@@ -109,10 +109,24 @@ def _joined(runs: list[_Run], thumbnails: Thumbnails) -> Iterator[list[_Frame]]:
     return ([frame for run in chain for frame in runs[run].frames] for i, chain in enumerate(chains) if chain[0] == i)
 
 
+def numbers_in(name: str) -> list[int]:
+    return list(map(int, _NUMBER.findall(name)))
+
+
 def named_recording(names: Mapping[int, str]) -> Recording:
     """Images that the labels call one video, in the order of the numbers in their names."""
-    order = sorted(names, key=lambda image: (list(map(int, _NUMBER.findall(stem_of(names[image])))), names[image]))
+    order = sorted(names, key=lambda image: (numbers_in(stem_of(names[image])), names[image]))
     return Recording(order, np.arange(len(order), dtype=np.float32), [])
+
+
+def frame_numbers(names: list[str]) -> list[int]:
+    """The last number in the names of one video's frames that counts them, or else their places in order."""
+    stems = _bare_stems(dict(enumerate(names))).values()
+    numbers = [numbers_in(stem)[::-1] for stem in stems]
+    for column in zip(*numbers, strict=False):
+        if len(set(column)) == len(names):
+            return list(column)
+    return np.argsort(named_recording(dict(enumerate(names))).frames).tolist()  # type: ignore[no-any-return]
 
 
 def _best_order(

@@ -5,6 +5,7 @@ from typing import Annotated
 import numpy as np
 
 from weathersyn._utils.pixels import Pixels
+from weathersyn._utils.seeds import frame_seed
 from weathersyn.effects.base import Effect
 from weathersyn.effects.ranges import Between, Range, WholeRange
 
@@ -16,6 +17,7 @@ class Camera(Effect):
     sweep_range = "blur", 1, 12
     version = 2
     textured = True
+    restless = True
 
     sensor_px: Annotated[WholeRange, Between(16, 8192, whole=True)] = (480, 960)
     """The long side at which the camera records. A larger image loses its finer detail, and keeps its size."""
@@ -58,6 +60,7 @@ class Camera(Effect):
         shot_noise: float,
         jpeg_quality: int,
         seed: int,
+        frame: int = 0,
     ) -> Pixels:
         import cv2
 
@@ -82,7 +85,9 @@ class Camera(Effect):
         darkest, brightest = LIGHT_OF_LEVEL[levels[[len(levels) // 100, -1 - len(levels) // 100]]].tolist()
         black, white = auto_levels * darkest, 1 + auto_levels * (brightest - 1)
         gain = tinted(2**exposure_ev / max(white - black, 0.05), warmth, green)
-        seen = relight(seen, Lighting(saturation, gain=gain, glow=-black * gain, noise=(shot, read, seed)))
+        seen = relight(
+            seen, Lighting(saturation, gain=gain, glow=-black * gain, noise=(shot, read, frame_seed(seed, frame)))
+        )
         if jpeg_quality < 100:
             _, data = cv2.imencode(
                 ".jpg", cv2.cvtColor(seen, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, jpeg_quality]

@@ -44,7 +44,7 @@ class Haze(PhysicalEffect):
     """How far the camera keeps near things dark. If you give `airlight` and not this, it is 0: plain linear light."""
 
     keep_visible: Annotated[Range, Between(0, 1)] = 0.0
-    """The air is thinned where that is needed to keep this share of an image's labelled objects in sight."""
+    """The air is thinned where needed to keep this share of a still image's labelled objects in sight."""
 
     @model_validator(mode="before")
     @classmethod
@@ -70,10 +70,12 @@ class Haze(PhysicalEffect):
 
         lighting, distances = stage.lighting, sorted(one.distance_m for one in stage.scene.layout.objects)
         extinction = _thickness(0.05, tone_curve) / visibility_m
-        if keep_visible and distances:
+        if keep_visible and distances and not stage.scene.moment:  # in a video, the fog would follow the objects
             farthest = distances[math.ceil(keep_visible * len(distances)) - 1] + setback_m
             extinction = min(extinction, _thickness(_LEAST_SEEN, tone_curve) / farthest)
-        density = 1 + unevenness * (0.7 * stage.patches(0.4, 0.2) + 0.3 * stage.patches(0.13, 0.07))
+        density = 1 + unevenness * (
+            0.7 * stage.patches(0.4, 0.2, drift=0.03) + 0.3 * stage.patches(0.13, 0.07, drift=0.05)
+        )
         if overcast:
             stage.overcast(overcast, stage.light(), air)
         # The camera exposes for the bright air, and the things in it come out darker.

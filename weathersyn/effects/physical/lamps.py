@@ -24,8 +24,10 @@ _POSTS = 5
 def vehicle_lamps(stage: Stage, share: float) -> Plane:
     """A pair of head or tail lamps on a share of the labelled vehicles. There are none without labels."""
     vehicles = [one for one in stage.scene.layout.objects if one.label.kind.shape == "vehicle"]
-    lamps = []
-    for one, (lit, *draws) in zip(vehicles, stage.rng.random((len(vehicles), 5)).tolist(), strict=True):
+    [rng], lamps = stage.rng.spawn(1), []  # of their own, so that one more vehicle changes no other draw
+    # A vehicle cannot be recognised from frame to frame, so in a video all of them get the same lamps.
+    drawn = rng.random((1, 5)).repeat(len(vehicles), axis=0) if stage.scene.moment else rng.random((len(vehicles), 5))
+    for one, (lit, *draws) in zip(vehicles, drawn.tolist(), strict=True):
         x0, y0, x1, y1 = one.label[:4]
         # Those in the lane ahead are being driven. Many at the sides are parked.
         is_ahead = abs((x0 + x1) / 2 - stage.vanishing_x) < 1.5 * (y1 - y0)

@@ -61,9 +61,13 @@ class Precipitation:
         size = np.add.reduce(sizes.standard_exponential((count, 4)).T.copy()) / self.slope
         x, y, sway, *depths = places.random((count, 6)).T.copy()
         distance = np.maximum(reach * size * np.maximum.reduce(depths), _NEAREST_M)
-        x, y, scale = x * stage.grid.width, y * stage.grid.height, stage.focal / distance / 1000
+        scale, grid = stage.focal / distance / 1000, stage.grid
         width, lean = size * self.swelling, np.radians(wind_deg + sway_deg * (2 * sway - 1))
         blurred, path = np.sqrt(width**2 + (_APERTURE_MM / 2) ** 2), self.speed(size) * shutter_ms
         opacity = (width / blurred) ** 2 * blurred / (blurred + path)  # it covers each point for part of the exposure
+        # In a video each falls on, and comes back at another place on the top edge.
+        fallen = self.speed(size) * (1000 * stage.seconds) * scale
+        rounds, y = np.divmod(y * grid.height + fallen, grid.height)
+        x = (x * grid.width + fallen * np.tan(lean) + rounds * (0.3 + sway)) % grid.width
         rows = np.column_stack([x, y, 0.7 * blurred * scale, path * scale / 2, np.tan(lean), opacity])
         return np.asarray(rows[~stage.is_hidden(x, y, distance)], np.float32)

@@ -5,6 +5,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from weathersyn._utils.pixels import Pixels
+from weathersyn._utils.seeds import frame_seed
 from weathersyn.depth.planes import Plane, smoothstep
 from weathersyn.depth.scene import SceneMaps
 from weathersyn.effects.kernels.light import Field, Lighting, relight
@@ -15,6 +16,8 @@ Values = NDArray[np.floating]
 
 _LEVELS = np.arange(256) / 255
 LIGHT_OF_LEVEL = np.where(_LEVELS > 0.04045, ((_LEVELS + 0.055) / 1.055) ** 2.4, _LEVELS / 12.92).astype(F)
+_KNOTS = 48
+"""Noise repeats after this many patches."""
 
 
 class Stage:
@@ -22,7 +25,7 @@ class Stage:
 
     def __init__(self, image: Pixels, scene: SceneMaps, seed: int) -> None:
         self.image, self.scene, self.grid, self.rng = image, scene, scene.grid, np.random.default_rng(seed)
-        self.focal = scene.geometry.focal
+        self.focal, (self.frame, self.seconds) = scene.geometry.focal, scene.moment or (0, 0.0)
         self.horizon, self.vanishing_x, self.camera_height_m, self.certainty = scene.layout.perspective
         self.below = (self.grid.y - F(self.horizon))[:, None]
         """How far each row of the grid is under the horizon."""
@@ -62,17 +65,18 @@ class Stage:
         """Whether something nearer stands before each of these points."""
         return (self.at(self.scene.inverse_depth, x, y) * distance_m > 1) & (self.at(self.scene.sky, x, y) < 128)
 
-    def patches(self, across: float, down: float | None = None) -> Plane:
-        """Smooth noise from -1 to 1, in patches of about this size."""
+    def patches(self, across: float, down: float | None = None, drift: float = 0) -> Plane:
+        """Smooth noise from -1 to 1, in patches of about this size. In a video it moves by `drift` a second."""
 
-        def weights(places: Plane, size: float) -> tuple[NDArray[np.intp], Plane]:
-            steps = places / F(size) + F(self.rng.random())
+        def weights(places: Plane, size: float, shift: float = 0) -> tuple[NDArray[np.intp], Plane]:
+            steps = places / F(size) + F((self.rng.random() + shift / size) % _KNOTS)
             return steps.astype(np.intp), smoothstep(steps % 1)
 
         grid, down = self.grid, across if down is None else down
-        (left, rightward), (upper, downward) = weights(grid.x, across), weights(grid.y, down)
-        knots = self.rng.uniform(-1, 1, (int(grid.height / down) + 3, int(grid.width / across) + 3)).astype(F)
-        wide = knots[:, left] + (knots[:, left + 1] - knots[:, left]) * rightward
+        (left, rightward), (upper, downward) = weights(grid.x, across, drift * self.seconds), weights(grid.y, down)
+        knots = self.rng.uniform(-1, 1, (int(grid.height / down) + 3, _KNOTS)).astype(F)
+        before, after = (knots.take(column, axis=1, mode="wrap") for column in (left, left + 1))
+        wide = before + (after - before) * rightward
         return np.asarray(wide[upper] + np.diff(wide, axis=0)[upper] * downward[:, None], F)
 
     def spots(self, lights: Plane) -> Plane:
@@ -104,7 +108,7 @@ class Stage:
 
     def expose(self, noise: tuple[float, float] | None = None) -> Pixels:
         if noise:
-            self.lighting.noise = *noise, int(self.rng.integers(2**53))
+            self.lighting.noise = *noise, frame_seed(int(self.rng.integers(2**53)), self.frame)
         out = relight(self.image, self.lighting, (self.scene.inverse_depth, self.scene.sky, self.scene.ground))
         if self.lights:
             add_lights(out, np.concatenate(self.lights))

@@ -58,7 +58,9 @@ class SunGlare(PhysicalEffect):
         degrees_squared = 2 * (1 - towards / np.sqrt(1 + right * right + up * up)) * np.degrees(1) ** 2
         # White in that sunlight has a luminance of its lux over pi.
         full = (strength * 10 * np.pi / np.maximum(degrees_squared, 0.25)).astype(np.float32)
-        disc = degrees_squared <= degrees_squared.min() + 1
+        disc = (
+            degrees_squared <= degrees_squared.min() + 9
+        )  # the sun with its glow, so that a post does not switch it off
         shown = 1.0 if degrees_squared.min() > 4 else float(stage.sky()[disc].mean(dtype=np.float64))
         hidden = (strength * 10 * np.pi / (degrees_squared + _HIDDEN_DEG**2)).astype(np.float32)
         veil = hidden + np.float32(shown * shown) * (full - hidden)

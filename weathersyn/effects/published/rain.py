@@ -5,6 +5,7 @@ from typing import Annotated
 import numpy as np
 
 from weathersyn._utils.pixels import Pixels
+from weathersyn._utils.seeds import frame_seed
 from weathersyn.effects.base import Drawn
 from weathersyn.effects.published.base import ScaledEffect, reduced
 from weathersyn.effects.ranges import Between, Range, WholeRange
@@ -16,6 +17,7 @@ class Rain(ScaledEffect):
     name = "rain"
     sweep_range = "density", 0.02, 0.5
     textured = True
+    restless = True
 
     drop_size: Annotated[Range, Between(0.01, 0.99)] = (0.4, 0.5)
     """A drop is 1 / (1 - drop_size) pixels wide."""
@@ -56,7 +58,7 @@ class Rain(ScaledEffect):
             del layer["layers"], layer["level"]
         return {"layers": layers, "level": level}
 
-    def apply(self, image: Pixels, *, layers: list[Drawn], level: float) -> Pixels:
+    def apply(self, image: Pixels, *, layers: list[Drawn], level: float, frame: int = 0) -> Pixels:
         from weathersyn.effects.kernels.blend import veil
         from weathersyn.effects.kernels.drops import WIDEST_DROP, add_rain
         from weathersyn.effects.kernels.resample import fit
@@ -76,6 +78,6 @@ class Rain(ScaledEffect):
                 dimmest=layer["dimmest"],
                 opacity=layer["opacity"],
                 patches=rng.beta(1, max(1 - layer["uniformity"], 1e-4), (layer["patches"],) * 2),
-                seed=layer["seed"],
+                seed=frame_seed(layer["seed"], frame),
             )
         return veil(image, fit(cover, image.shape[:2]), level)

@@ -3,6 +3,7 @@
 from typing import Annotated, ClassVar
 
 from weathersyn._utils.pixels import Pixels
+from weathersyn._utils.seeds import frame_seed
 from weathersyn.effects.published.base import GradedEffect, Severity, reduced
 from weathersyn.effects.ranges import Between, Range, WholeRange
 
@@ -13,6 +14,7 @@ class Snow(GradedEffect):
     name = "snow"
     sweep_range = "severity", 1, 5
     textured = True
+    restless = True
     by_severity: ClassVar = {
         "mean": (0.1, 0.2, 0.55, 0.55, 0.55),
         "zoom": (3.0, 2.0, 4.0, 4.5, 2.5),
@@ -71,6 +73,7 @@ class Snow(GradedEffect):
         luma_gain: float,
         luma_offset: float,
         seed: int,
+        frame: int = 0,
     ) -> Pixels:
         from weathersyn.effects.kernels.flakes import flake_layer, whiten
         from weathersyn.effects.kernels.resample import fit
@@ -84,6 +87,6 @@ class Snow(GradedEffect):
             radius=radius,
             sigma=sigma,
             angle=angle_deg,
-            seed=seed,
+            seed=frame_seed(seed, frame),
         )
         return whiten(image, fit(flakes, image.shape[:2]), keep, luma_gain, luma_offset)

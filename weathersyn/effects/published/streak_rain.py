@@ -5,6 +5,7 @@ from typing import Annotated
 import numpy as np
 
 from weathersyn._utils.pixels import Pixels
+from weathersyn._utils.seeds import frame_seed
 from weathersyn.effects.published.base import ReferenceSize, ScaledEffect, reduced
 from weathersyn.effects.ranges import Between, Range, WholeRange, Within, ends
 
@@ -15,6 +16,7 @@ class StreakRain(ScaledEffect):
     name = "streak_rain"
     sweep_range = "intensity", 0.1, 1
     textured = True
+    restless = True
     reference_size: ReferenceSize = 1920
 
     intensity: Annotated[Range, Between(0, 1)] = 0.5
@@ -48,12 +50,17 @@ class StreakRain(ScaledEffect):
         blur_width: float,
         opacity: float,
         seed: int,
+        frame: int = 0,
     ) -> Pixels:
         from weathersyn.effects.kernels.blend import mix
         from weathersyn.effects.kernels.resample import fit
         from weathersyn.effects.kernels.streaks import streak_layer
 
-        rng, count, scale = np.random.default_rng(seed), int(max_streaks * intensity), self._scale(image)
+        rng, count, scale = (
+            np.random.default_rng(frame_seed(seed, frame)),
+            int(max_streaks * intensity),
+            self._scale(image),
+        )
         shortest, longest = map(int, ends(self.length))
         streaks = streak_layer(
             reduced(image, max(scale, 1)),
