@@ -1,4 +1,4 @@
-"""A contact sheet: a row for each scene and a column for each condition, with the boxes drawn."""
+"""A contact sheet of a recipe's conditions on some scenes."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -15,13 +15,16 @@ from weathersyn.datasets.model import Dataset, Sample
 from weathersyn.datasets.paths import is_image
 from weathersyn.depth.choice import DepthChoice
 from weathersyn.depth.photo import Photo
+from weathersyn.depth.scene import SceneMaps
 from weathersyn.depth.source import DepthSource
-from weathersyn.errors import WeathersynError
+from weathersyn.errors import WeathersynError, unknown
 from weathersyn.recipe.loading import Overrides, RecipeLike, load_recipe
 from weathersyn.recipe.schema import Filter, Recipe
-from weathersyn.render import Renderer, Scene
-from weathersyn.reports import sheets
+from weathersyn.render import Renderer, Scene, family_of
+from weathersyn.reports import scene_pictures, sheets
 
+_ROWS = "scenes", "weathers"
+_COLUMNS = 5
 _COLOURS = ("#3dff6e", "#ffd23d", "#3dd8ff", "#ff6ee0", "#ff8a3d", "#b39dff")
 _IGNORE_COLOUR = "#bbbbbb"
 
@@ -34,6 +37,9 @@ def preview(
     format: str | None = None,
     images: Location | None = None,
     scenes: int = 4,
+    boxes: bool = True,
+    show_scene: bool = False,
+    rows: str | None = None,
     seed: int | None = None,
     overrides: Overrides = (),
     depth: DepthChoice | None = None,
@@ -41,8 +47,13 @@ def preview(
 ) -> Image.Image:
     """Show a recipe's synthetic conditions on an image or on some scenes of a dataset, as a build makes them.
 
+    `boxes` draws the labels. `show_scene` adds the distances, sky, ground and objects' outlines that were found in
+    each image, with a legend. `rows` is "scenes" for a row for each scene, or "weathers" for a row for each weather
+    with its levels across, which is the default for a graded recipe.
     `depth` is as for `load_recipe`. `overwrite` lets `out` be a picture that weathersyn did not write.
     """
+    if rows is not None and rows not in _ROWS:
+        raise WeathersynError(f"`rows`: {unknown('layout', rows, _ROWS)}")
     recipe = load_recipe(recipe, overrides, depth=depth)
     if not recipe.synthetic_conditions:
         raise WeathersynError("the recipe has only real conditions, so there is no weather to show")
@@ -67,13 +78,21 @@ def preview(
             break
     if not shown:
         raise WeathersynError(f"{source}: no readable image is left to show")
-    depth_source, photos = _depth(recipe, [sample for sample, _ in shown])
+    depth_source, photos = _depth(recipe, [sample for sample, _ in shown], show_scene)
     renderer = Renderer(recipe.synthetic_conditions, recipe.seed, depth_source, graded=recipe.graded)
-    rows = [
-        _cells(renderer, renderer.scene(image, sample.name, photo), sample, dataset.classes)
-        for (sample, image), photo in zip(shown, photos, strict=True)
-    ]
-    sheet = sheets.arrange(rows)
+    by_weather = recipe.graded if rows is None else rows == "weathers"
+    first_row, level_rows = _rows(list(renderer.conditions), by_weather)
+    cells: list[list[Image.Image]] = []
+    for (sample, image), photo in zip(shown, photos, strict=True):
+        scene = renderer.scene(image, sample.name, photo)
+        drawn = _cells(renderer, scene, _outlines(sample, scene, dataset.classes) if boxes else [])
+        first = [drawn[name] for name in first_row]
+        if show_scene and isinstance(scene.view, SceneMaps):
+            first = scene_pictures.scene_cells(image, scene.view) + first
+        cells += [first, *([drawn[name] for name in names] for names in level_rows)]
+    sheet = _arrange(cells, max(map(len, level_rows), default=0))
+    if show_scene:
+        sheet = scene_pictures.with_legend(sheet)
     if out is not None:
         sheets.save(sheet, Path(out))
     return sheet
@@ -83,23 +102,45 @@ def _is_unlabelled(source: Path) -> bool:
     return is_image(source.name) or (source.is_dir() and all(is_image(p.name) for p in source.glob("[!.]*")))
 
 
-def _depth(recipe: Recipe, samples: list[Sample]) -> tuple[DepthSource | None, Sequence[Photo | None]]:
-    if not recipe.depth_conditions:
+def _depth(recipe: Recipe, samples: list[Sample], is_shown: bool) -> tuple[DepthSource | None, Sequence[Photo | None]]:
+    if not (recipe.depth_conditions or is_shown):
         return None, [None] * len(samples)
     photos = [Photo(sample.name, file_sha256(sample), sample) for sample in samples]
     return DepthSource.prepare(recipe.depth, photos)
 
 
-def _cells(renderer: Renderer, scene: Scene, sample: Sample, classes: list[str]) -> list[Image.Image]:
+def _rows(conditions: list[str], by_weather: bool) -> tuple[list[str], list[list[str]]]:
+    """Divide the conditions into a scene's first row, and a further row for each weather that has levels."""
+    if not by_weather:
+        return conditions, []
+    families: dict[str, list[str]] = {}
+    for name in conditions:
+        families.setdefault(family_of(name), []).append(name)
+    without_levels = [family for family, names in families.items() if names == [family]]
+    return without_levels, [names for family, names in families.items() if family not in without_levels]
+
+
+def _arrange(rows: list[list[Image.Image]], most_levels: int) -> Image.Image:
+    """Wrap long rows, but never one of levels."""
+    if not most_levels:
+        return sheets.arrange(rows, _COLUMNS)
+    columns = max(most_levels, _COLUMNS)
+    wrapped = [row[start : start + columns] for row in rows for start in range(0, len(row), columns)]
+    return sheets.arrange(wrapped, columns)
+
+
+def _outlines(sample: Sample, scene: Scene, classes: list[str]) -> list[sheets.Outline]:
     image = scene.image
-    outlines = [
+    return [
         sheets.Outline(box.corners, _IGNORE_COLOUR, "ignore")
         if box.ignore
         else sheets.Outline(box.corners, _COLOURS[classes.index(box.label) % len(_COLOURS)], box.label)
         for box in resized(sample.boxes, (sample.width, sample.height), (image.shape[1], image.shape[0]))
     ]
 
+
+def _cells(renderer: Renderer, scene: Scene, outlines: list[sheets.Outline]) -> dict[str, Image.Image]:
     def cell(name: str) -> Image.Image:
         return sheets.cell(renderer.render(scene, name)[0], name, outlines)
 
-    return list(map_in_order(cell, list(renderer.conditions)))
+    return dict(zip(renderer.conditions, map_in_order(cell, list(renderer.conditions)), strict=True))

@@ -48,6 +48,14 @@ def preview(
     source: Annotated[Path, Option(help="An image or a dataset.")],
     out: Annotated[Path, Option(help="The picture to write.")] = Path("sheet.png"),
     scenes: Annotated[int, Option(min=1, max=50, help="How many scenes of a dataset to show.")] = 4,
+    boxes: Annotated[bool, Option(help="Draw the labelled boxes.")] = True,
+    show_scene: Annotated[
+        bool, Option("--show-scene", help="Also show the distances, sky, ground and objects that were found.")
+    ] = False,
+    rows: Annotated[
+        str | None,
+        Option(metavar="scenes|weathers", help="What gets a row. For a graded recipe, the default is weathers."),
+    ] = None,
     seed: Seed = None,
     overrides: Overrides = None,
     depth: Depth = None,
@@ -55,7 +63,7 @@ def preview(
     images: Images = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Draw a contact sheet of a recipe's conditions, with the boxes."""
+    """Draw a contact sheet of a recipe's conditions."""
     weathersyn.preview(
         recipe,
         source,
@@ -65,6 +73,9 @@ def preview(
         format=format,
         images=images,
         scenes=scenes,
+        boxes=boxes,
+        show_scene=show_scene,
+        rows=rows,
         seed=seed,
         overwrite=overwrite,
     )

@@ -89,9 +89,10 @@ def print_results(results: dict[str, Any], out: Path) -> None:
 
     header, rows = by_weather(results, "map50").transposed("mAP50").as_text()
     print()
-    for start in range(1, len(header), _MODELS_ACROSS):
-        shown = slice(start, start + _MODELS_ACROSS)
-        print_table([header[0], *header[shown]], ([row[0], *row[shown]] for row in rows))
+    images = len(header) - 1  # the last column, which each part of the table repeats
+    for start in range(1, images, _MODELS_ACROSS):
+        shown = [0, *range(start, min(start + _MODELS_ACROSS, images)), images]
+        print_table([header[column] for column in shown], ([row[column] for column in shown] for row in rows))
     if grid := by_benchmark(results):
         print_table(*grid.transposed("").as_text())
     print(*map(plain, [LEGEND, *results["notes"], "", *finding(results)]), sep="\n")

@@ -13,6 +13,7 @@ from weathersyn._utils.seeds import derive_seed
 from weathersyn.datasets.formats.coco import ImageRecord
 from weathersyn.errors import listing
 from weathersyn.evaluation.evaluator import Evaluator, ModelResult, notes_on_bias
+from weathersyn.evaluation.examples import choose_frame, describe_frame, lost_objects, missed_objects
 from weathersyn.evaluation.results import FORMAT_VERSION, Results
 from weathersyn.reports.tables import Json
 from weathersyn.scoring.benchmarks import BenchmarkScores, own_benchmark, pedestrian_classes, score_benchmarks
@@ -23,7 +24,6 @@ from weathersyn.scoring.tables import Detections, Flags, Floats, GroundTruth, In
 
 LEAST_SEQUENCES = 10
 _FEW_SCENES = 30
-_LOST_SHOWN = 3
 Table = TypeVar("Table", Detections, GroundTruth)
 
 
@@ -113,8 +113,19 @@ class _ScoreTable:
         if self.clear and name in self._synthetic:  # real photos show other scenes, so their gap is no drop
             clear = self._scored[one.name, self.clear]
             described["drop"] = _difference(clear.overall, own.overall)
-            described["lost"] = _lost(self._evaluator, self.clear, name, self.truths[name], clear.found & ~own.found)
-        return described
+        return described | self._examples(one, name)
+
+    def _examples(self, one: ModelResult, name: str) -> Json:
+        """Choose the pictures that the report shows of a model in a condition."""
+        truth, found, pictures = self.truths[name], self._scored[one.name, name].found, self.images(name)
+        condition, classes = self._test.conditions[name], self._evaluator.classes.names
+        image = choose_frame(truth, pictures)
+        detections = within(one.detections, condition.images)
+        frame = describe_frame(pictures[image], image, detections, truth, one.confidence, classes)
+        if self.clear and name in self._synthetic:
+            lost = self._scored[one.name, self.clear].found & ~found
+            return {"frame": frame, "lost": lost_objects(truth, lost, self.images(self.clear), pictures, classes)}
+        return {"frame": frame, "missed": missed_objects(truth, found, pictures, classes)}
 
     def _mean(self, model: str, names: list[str]) -> Scores:
         overall = [self._scored[model, name].overall for name in names]
@@ -186,27 +197,6 @@ def _describe(scored: Scored, benchmarks: BenchmarkScores) -> Json:
 
 def _difference(first: Scores, second: Scores) -> Json:
     return summarise_differences({key: first[key] - second[key] for key in first})
-
-
-def _lost(evaluator: Evaluator, clear: str, name: str, truth: GroundTruth, lost: Flags) -> Json:
-    """Objects that are found in clear weather and not here. Copies of a scene list their boxes in the same order."""
-    rows = np.flatnonzero(lost)
-    rows = rows[np.argsort(-truth.area[rows], kind="stable")]
-    rows = rows[np.sort(np.unique(truth.image[rows], return_index=True)[1])]
-    examples = []
-    for row in (
-        rows[np.linspace(0, len(rows) // 2, min(len(rows), _LOST_SHOWN)).astype(int)]
-        if len(rows) > 4
-        else rows[:_LOST_SHOWN]
-    ):
-        before, after = (
-            evaluator.test.pictures[evaluator.test.conditions[key].images[truth.image[row]]] for key in (clear, name)
-        )
-        label = evaluator.classes.names[truth.label[row]]
-        examples.append(
-            {"clear": before.file_name, "image": after.file_name, "bbox": truth.box[row].tolist(), "class": label}
-        )
-    return {"objects": int(lost.sum()), "examples": examples}
 
 
 def _facts(evaluator: Evaluator, name: str, truth: GroundTruth) -> Json:

@@ -12,7 +12,11 @@ from weathersyn.reports.page import page
 from weathersyn.reports.tables import LEGEND, METRICS, NOISE_MARK, TRAINED_MARK, Cell, Grid, Json
 
 COLUMNS = "model", "condition", "real", "trained_on", "scope", "subset", "metric", "value", "low", "high"
-_INTRODUCTIONS = {"By visibility": [tables.VISIBILITY], "Where the models look": [tables.HEAT]}
+_INTRODUCTIONS = {
+    "Real beside synthetic": [tables.COUNTERPARTS],
+    "By visibility": [tables.VISIBILITY],
+    "Where the models look": [tables.HEAT],
+}
 _SCOPES = "drop", "all_classes", "miss_rate", "voc"
 _LATEX = {sign: f"\\{sign}" for sign in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
@@ -64,6 +68,7 @@ def _inert(value: object) -> object:
 def as_markdown(results: Json) -> str:
     grids: dict[str, list[Grid | None]] = {
         "By weather": [tables.by_weather(results, metric) for metric in METRICS],
+        "Real beside synthetic": [grid for _, grid in tables.real_beside_synthetic(results)],
         "By the benchmark's rules": [tables.by_benchmark(results)],
         "Drops from clear": [tables.drops(results)],
         "By visibility": [*tables.visibility(results)],
@@ -99,7 +104,7 @@ def _latex(grid: Grid) -> str:
         r"\toprule",
         " & ".join(map(text, [grid.corner, *grid.columns])) + r" \\",
         r"\midrule",
-        *(" & ".join([text(name), *map(entry, cells)]) + r" \\" for name, cells in grid.rows),
+        *(" & ".join([text(name), *map(entry, cells)]) + r" \\" for name, cells in grid.all_rows()),
         r"\bottomrule",
         r"\end{tabular}",
     ]

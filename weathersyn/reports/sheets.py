@@ -17,7 +17,7 @@ from weathersyn.errors import WeathersynError
 CELL_PX = 480
 _GAP_PX = 4
 _TITLE_PX = 24
-_BACKGROUND = "#1b1b1b"
+BACKGROUND = "#1b1b1b"
 _SOFTWARE = "weathersyn"
 
 
@@ -40,7 +40,7 @@ def cell(pixels: Pixels, title: str, outlines: Iterable[Outline] = ()) -> Image.
             pen.text((x0, max(y0 - 12, 0)), name, colour, stroke_width=1, stroke_fill="black")
     font, title = ImageFont.load_default(16), " ".join(title.split())
     least_width = min(int(font.getlength(title)) + 12, CELL_PX)
-    titled = Image.new("RGB", (max(width, least_width), height + _TITLE_PX), _BACKGROUND)
+    titled = Image.new("RGB", (max(width, least_width), height + _TITLE_PX), BACKGROUND)
     titled.paste(picture, (0, _TITLE_PX))
     ImageDraw.Draw(titled).text((6, 3), title, "white", font)
     return titled
@@ -53,7 +53,7 @@ def arrange(rows: list[list[Image.Image]], max_columns: int = 5) -> Image.Image:
     columns = -(-longest // wraps)
     rows = [cells[start : start + columns] for cells in rows for start in range(0, len(cells), columns)]
     step, heights = max(one.width for row in rows for one in row) + _GAP_PX, [max(c.height for c in r) for r in rows]
-    sheet = Image.new("RGB", (columns * step - _GAP_PX, sum(heights)), _BACKGROUND)
+    sheet = Image.new("RGB", (columns * step - _GAP_PX, sum(heights)), BACKGROUND)
     for number, row in enumerate(rows):
         for column, one in enumerate(row):
             sheet.paste(one, (column * step, sum(heights[:number])))

@@ -1,6 +1,9 @@
 """The results as grids of text, which every output format lays out in its own way."""
 
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
+
+from weathersyn.reports.counterparts import Counterparts, counterparts
 
 Json = dict[str, Any]
 METRICS = {"map50": "mAP50", "map": "mAP50-95"}
@@ -14,6 +17,10 @@ HEAT = (
     "The percentage of the heat that lies inside the true boxes. Chance is the percentage of the area that they cover. "
     "With ten scenes or more there is a 95% interval, and shuffled: what the same boxes get of the other scenes' heat. "
     "A share no higher than that comes from where objects usually stand, not from seeing them."
+)
+COUNTERPARTS = (
+    "Conditions are paired by the weather in their names. Real photos show other scenes, so a gap between the scores "
+    "comes from the scenes as well as from the weather."
 )
 _MEANS = {"synthetic": "synthetic mean (mPC)", "relative": "share of clear (rPC)", "real": "real mean"}
 
@@ -32,13 +39,21 @@ class Grid(NamedTuple):
     corner: str
     columns: list[str]
     rows: list[tuple[str, list[Cell]]]
+    images: Sequence[int | None] = ()
+    """For each column, its number of test images. It is empty where the columns are not conditions."""
+
+    def all_rows(self) -> list[tuple[str, list[Cell]]]:
+        """List the rows, followed by one with the numbers of images if the grid has those."""
+        if not self.images:
+            return self.rows
+        return [*self.rows, ("images", [Cell("-" if count is None else f"{count:,}") for count in self.images])]
 
     def transposed(self, corner: str) -> "Grid":
-        names, cells = zip(*self.rows, strict=True)
+        names, cells = zip(*self.all_rows(), strict=True)
         return Grid(corner, list(names), list(zip(self.columns, map(list, zip(*cells, strict=True)), strict=True)))
 
     def as_text(self) -> tuple[list[str], list[list[str]]]:
-        return [self.corner, *self.columns], [[name, *map(str, cells)] for name, cells in self.rows]
+        return [self.corner, *self.columns], [[name, *map(str, cells)] for name, cells in self.all_rows()]
 
 
 def cell(scores: Json | None, key: str, *, shaded: bool = False) -> Cell:
@@ -67,6 +82,23 @@ def _columns(results: Json, means: Json) -> list[tuple[str, str, str]]:
     return columns
 
 
+def _images(results: Json, conditions: Iterable[str]) -> list[int]:
+    return [results["conditions"][name]["images"] for name in conditions]
+
+
+def _of_conditions(results: Json, corner: str, rows: list[tuple[str, list[Cell]]]) -> Grid:
+    """Make a grid with a column for every condition."""
+    names = results["conditions"]
+    return Grid(corner, [label(results, name) for name in names], rows, _images(results, names))
+
+
+def _of_columns(
+    results: Json, corner: str, columns: list[tuple[str, str, str]], rows: list[tuple[str, list[Cell]]]
+) -> Grid:
+    images = [results[part][key]["images"] if part == "conditions" else None for _, part, key in columns]
+    return Grid(corner, [title for title, _, _ in columns], rows, images)
+
+
 def _titled(name: str, model: Json) -> str:
     return f"{name} (cut at confidence {cut:g})" if (cut := model.get("confidence_cut")) else name
 
@@ -84,11 +116,24 @@ def by_benchmark(results: Json) -> Grid | None:
             # Earlier releases gave every benchmark's name to any dataset.
             if "averaged_classes" in results and any(key in own[section] for own in conditions):
                 rows.append((f"{name}: {title}", [cell(own[section], key) for own in conditions]))
-    return Grid("Benchmark", [label(results, name) for name in results["conditions"]], rows) if rows else None
+    return _of_conditions(results, "Benchmark", rows) if rows else None
 
 
 def by_weather(results: Json, metric: str) -> Grid:
-    columns = _columns(results, next(iter(results["models"].values()))["means"])
+    return _scores(results, metric, _columns(results, next(iter(results["models"].values()))["means"]))
+
+
+def real_beside_synthetic(results: Json) -> list[tuple[Counterparts, Grid]]:
+    """Give the mAP50 in each weather that is both synthetic and real, after that in clear weather."""
+    clear = [results["clear"]] if results["clear"] else []
+    grids = []
+    for group in counterparts(results):
+        columns = [(label(results, name), "conditions", name) for name in (*clear, *group.synthetic, *group.real)]
+        grids.append((group, _scores(results, "map50", columns)))
+    return grids
+
+
+def _scores(results: Json, metric: str, columns: list[tuple[str, str, str]]) -> Grid:
     rows = [
         (
             _titled(name, model),
@@ -96,7 +141,7 @@ def by_weather(results: Json, metric: str) -> Grid:
         )
         for name, model in results["models"].items()
     ]
-    return Grid(METRICS[metric], [title for title, _, _ in columns], rows)
+    return _of_columns(results, METRICS[metric], columns, rows)
 
 
 def differences(results: Json) -> Grid | None:
@@ -107,7 +152,7 @@ def differences(results: Json) -> Grid | None:
         (f"{pair['first']} minus {pair['second']}", [cell(pair[part][key], "map50") for _, part, key in columns])
         for pair in results["comparisons"]
     ]
-    return Grid("mAP50", [title for title, _, _ in columns], rows)
+    return _of_columns(results, "mAP50", columns, rows)
 
 
 def drops(results: Json) -> Grid | None:
@@ -116,7 +161,7 @@ def drops(results: Json) -> Grid | None:
     rows = [
         (name, [cell(model["conditions"][key]["drop"], "map50") for key in names]) for name, model in models.items()
     ]
-    return Grid("mAP50 lost", names, rows) if names else None
+    return Grid("mAP50 lost", names, rows, _images(results, names)) if names else None
 
 
 def _pooled_visibility(results: Json) -> Grid | None:
@@ -172,7 +217,7 @@ def details(results: Json, model: Json) -> dict[str, Grid]:
 
     def grid(corner: str, rows: dict[str, list[Cell]]) -> Grid:
         filled = [(name, cells) for name, cells in rows.items() if any(one.value != "-" for one in cells)]
-        return Grid(corner, [label(results, name) for name in conditions], filled)
+        return _of_conditions(results, corner, filled)
 
     def part(section: str, names: Any, metric: str) -> dict[str, list[Cell]]:
         return {
