@@ -17,7 +17,7 @@ _MOST_OBJECTS = 8
 
 
 def choose_frame(truth: GroundTruth, pictures: Sequence[ImageRecord]) -> int:
-    """Pick an image with a good number of objects, and among those the one in which they are largest.
+    """Pick an image with a good number of objects, which are large enough to see without being the extreme.
 
     The labels alone decide, so the choice favours no model, and all synthetic conditions show the same scene.
     """
@@ -28,7 +28,8 @@ def choose_frame(truth: GroundTruth, pictures: Sequence[ImageRecord]) -> int:
     def typical_size(image: int) -> float:
         return float(np.median(objects.area[objects.image == image])) / (pictures[image].width * pictures[image].height)
 
-    return max(images[off_by == off_by.min()].tolist(), key=typical_size)
+    candidates: list[int] = sorted(images[off_by == off_by.min()].tolist(), key=typical_size)
+    return candidates[3 * len(candidates) // 4]
 
 
 def describe_frame(

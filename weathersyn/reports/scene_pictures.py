@@ -10,7 +10,7 @@ from weathersyn.depth.scene import SceneMaps
 from weathersyn.reports import sheets
 
 _TITLES = "distance", "sky, ground and objects"
-_SKY, _GROUND, _OBJECT, _OTHER = (120, 190, 255), (235, 150, 40), (255, 60, 220), (128, 128, 128)
+_SKY, _GROUND, _OBJECT, _OTHER = (120, 190, 255), (70, 200, 90), (255, 60, 220), (128, 128, 128)
 _TICKS_M = (2, 5, 10, 20, 50, 100, 200)
 """The scale is the same for every image, so that scenes can be compared."""
 _TINT = 0.55
