@@ -23,7 +23,7 @@ def choose_frame(truth: GroundTruth, pictures: Sequence[ImageRecord]) -> int:
     """
     objects = truth[~truth.ignore]
     images, counts = np.unique(objects.image, return_counts=True)
-    off_by = np.abs(counts - min(np.quantile(counts, 0.75, method="higher"), _MOST_OBJECTS))
+    off_by = np.abs(counts - min(int(np.quantile(counts, 0.75, method="higher")), _MOST_OBJECTS))
 
     def typical_size(image: int) -> float:
         return float(np.median(objects.area[objects.image == image])) / (pictures[image].width * pictures[image].height)
@@ -91,4 +91,4 @@ def _sample(truth: GroundTruth, chosen: Flags, count: int) -> Ints:
     rows = rows[np.sort(np.unique(truth.image[rows], return_index=True)[1])]
     if len(rows) // 2 < count:
         return rows[:count]
-    return rows[np.linspace(0, len(rows) // 2, count).astype(int)]
+    return rows[np.linspace(0, len(rows) // 2, count, dtype=np.int64)]

@@ -2,6 +2,7 @@
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
 from weathersyn._utils.pixels import Pixels
@@ -25,8 +26,8 @@ def scene_cells(image: Pixels, scene: SceneMaps) -> list[Image.Image]:
     distance_m = 1 / np.maximum(scene.inverse_depth, 1 / _TICKS_M[-1])
     distances = _tinted(shrink(_distance_colours(distance_m), size), _SKY, sky)
 
-    parts = np.repeat(cv2.cvtColor(shrink(image, size), cv2.COLOR_RGB2GRAY)[..., None], 3, axis=2)
-    parts = _tinted(_tinted(parts, _GROUND, _TINT * ground), _SKY, _TINT * sky)
+    grey = np.asarray(cv2.cvtColor(shrink(image, size), cv2.COLOR_RGB2GRAY), np.uint8)[..., None]
+    parts = _tinted(_tinted(grey, _GROUND, _TINT * ground), _SKY, _TINT * sky)
     for one in scene.layout.objects:
         left, top, right, bottom = (round(edge * max(size)) for edge in one.outline.window)
         if right > left and bottom > top:
@@ -43,16 +44,16 @@ def with_legend(sheet: Image.Image) -> Image.Image:
     return sheets.arrange([[legend], [sheet]])
 
 
-def _tinted(pixels: Pixels, colour: tuple[int, int, int], strength: np.ndarray) -> Pixels:
+def _tinted(pixels: Pixels, colour: tuple[int, int, int], strength: NDArray[np.floating]) -> Pixels:
     return np.asarray(pixels + (np.array(colour) - pixels) * strength[..., None]).round().astype(np.uint8)
 
 
-def _along_scale(distance_m: np.ndarray) -> np.ndarray:
+def _along_scale(distance_m: NDArray[np.floating]) -> NDArray[np.floating]:
     """Place distances on a logarithmic scale from 0, the nearest tick, to 1, the farthest."""
     return np.asarray(np.clip(np.log(distance_m / _TICKS_M[0]) / np.log(_TICKS_M[-1] / _TICKS_M[0]), 0, 1))
 
 
-def _distance_colours(distance_m: np.ndarray) -> Pixels:
+def _distance_colours(distance_m: NDArray[np.floating]) -> Pixels:
     """Near is bright. Inferno has no light blue, which leaves that to the sky."""
     levels = (255 - 245 * _along_scale(distance_m)).astype(np.uint8)
     return np.asarray(cv2.cvtColor(cv2.applyColorMap(levels, cv2.COLORMAP_INFERNO), cv2.COLOR_BGR2RGB))
