@@ -12,7 +12,7 @@ from weathersyn.depth.objects import LabelledObject
 from weathersyn.depth.planes import Plane
 
 F = np.float32
-_LEAST_BONNET_EDGE = 0.58
+_LEAST_BONNET_EDGE = 0.52
 _STEP_COST = 0.45
 
 
@@ -34,6 +34,10 @@ def find_bonnet(grid: Grid, gradients: Gradients, seen: Perspective, objects: Se
     edge = np.clip(level * F(1 / 14), 0, 1) * np.minimum(F(0.45) + step * F(1 / 50), 1)
     # Straight ahead, the road has few such edges. At the sides, kerbs and parked cars have many.
     edge *= np.maximum(F(1.55) - np.abs(grid.x - F(0.5)) * F(2.2), 0)
+    # Dappled shade and zebra crossings are full of level edges. A bonnet's has plain road above it.
+    edge -= F(0.45) * np.roll(grid.blurred(edge, 0, 0.035), 5, axis=0)
+    for one in objects:
+        edge[: grid.row(one.y1 - 0.03), grid.column(one.x0) : grid.column(one.x1)] = -0.3
     score, arch = _best_arch(edge, first)
     return none if not score else np.minimum((arch + F(0.5)) * F(grid.height / len(grid.y)), none)
 

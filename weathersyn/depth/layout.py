@@ -95,7 +95,9 @@ def estimate_layout(image: Pixels, grid: Grid, view: View, earlier: Earlier | No
     distances = [_distance_m(one, grid, seen, geometry) for one in objects]
     placed = sorted(map(PlacedObject, objects, distances, outlines), key=lambda one: -one.distance_m)
     inverse_depth = _background(grid, seen, geometry, sky, ground_line, placed)
-    inverse_depth[grid.y[:, None] > bonnet + F(1 / grid.cells)] = 1 / _BONNET_M
+    if on_bonnet.any():  # by degrees and in metres, or its edge would be a staircase in the fog
+        inside = np.clip((grid.y[:, None] - bonnet) * F(grid.cells / 3), 0, 1) * (bonnet < grid.height)
+        inverse_depth = 1 / ((1 - inside) / inverse_depth + inside * F(_BONNET_M))
     return Layout(seen, inverse_depth, as_matte(sky), ground, bonnet, tuple(placed))
 
 
