@@ -1,4 +1,6 @@
 from . import effects as effects
+from .augmentation.random_weather import RandomWeather as RandomWeather
+from .augmentation.random_weather import Weathered as Weathered
 from .builder.build import build as build
 from .builder.preview import preview as preview
 from .builder.summary import Built as Built
@@ -19,6 +21,7 @@ from .demonstration.run import Demo as Demo
 from .demonstration.run import demo as demo
 from .detectors.export import export as export
 from .detectors.inference.models import load_model as load_model
+from .detectors.training.add_weather import add_weather as add_weather
 from .detectors.training.train import Trained as Trained
 from .detectors.training.train import train as train
 from .errors import WeathersynError as WeathersynError

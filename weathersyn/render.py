@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from hashlib import sha256
 from importlib.metadata import version
@@ -50,17 +50,26 @@ class Renderer:
     layouts: LayoutCache | None = None
     """For images that come again, as in each epoch."""
 
-    def scene(self, image: Pixels, identity: str | int, photo: Photo | None = None) -> Scene:
-        """Find the image's distances, sky and ground, if there is a source of depth and a `photo` that it prepared."""
+    def scene(
+        self, image: Pixels, identity: str | int, photo: Photo | None = None, measured: View | None = None
+    ) -> Scene:
+        """Find the image's distances, sky and ground, if there is a source of depth and a `photo` that it prepared.
+
+        The map in `measured` takes the place of the photo's. The layout of a sample without a name is not kept.
+        """
         if not (self.depth and photo):
             return Scene(image, identity)
         from weathersyn.depth.scene import find_scene, scene_from
 
-        if self.layouts and (layout := self.layouts.get(photo.sample.name)):
+        layouts = self.layouts if photo.sample.name else None
+        if layouts and (layout := layouts.get(photo.sample.name)):
             return Scene(image, identity, scene_from(layout, image, self.depth.settings.geometry))
-        found = find_scene(image, self.depth.view(photo))
-        if self.layouts:
-            self.layouts.put(photo.sample.name, found.layout)
+        view = self.depth.view(photo)
+        if measured:
+            view = replace(view, measured=measured.measured, is_relative=measured.is_relative)
+        found = find_scene(image, view)
+        if layouts:
+            layouts.put(photo.sample.name, found.layout)
         return Scene(image, identity, found)
 
     def seed_of(self, identity: str | int, condition: str) -> int:

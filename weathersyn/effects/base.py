@@ -7,7 +7,7 @@ from hashlib import sha256
 from inspect import Parameter, Signature, cleandoc
 from pathlib import Path
 from types import CodeType, FunctionType
-from typing import Annotated, Any, ClassVar, NoReturn, cast
+from typing import Annotated, Any, ClassVar, Literal, NoReturn, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,6 +15,7 @@ from pydantic import Field
 from pydantic.fields import FieldInfo
 
 from weathersyn._utils import notebook
+from weathersyn._utils.callers import calling_modules
 from weathersyn._utils.pixels import Pixels
 from weathersyn._utils.seeds import derive_seed
 from weathersyn._utils.settings import Settings
@@ -48,12 +49,13 @@ class Step(Settings):
         `Geometry` or a `View`, for the physical effects, which otherwise estimate it from the image. `shape` is
         ignored: `albumentations.Lambda` passes it.
         """
-        # As an array, a Pillow image with a palette is its indices, which would pass for grey levels.
-        pixels = np.asarray(cast(Any, image).convert("RGB") if getattr(image, "mode", None) == "P" else image)
-        if pixels.dtype != np.uint8 or pixels.ndim < 2 or pixels.shape[2:] not in ((), (1,), (3,)) or not pixels.size:
-            raise WeathersynError(
-                f"expected a uint8 image of shape H x W x 3 (RGB) or H x W (grey), got {pixels.dtype} {pixels.shape}"
-            )
+        if next(calling_modules(), "").startswith("torchvision.transforms.v2"):
+            # There a second argument is the sample's target, which as a class's number would pass for a seed.
+            if seed is not None:
+                return cast(Pixels, self.as_torchvision()(image, seed))
+            if not isinstance(image, np.ndarray) and not hasattr(image, "getbands"):
+                return cast(Pixels, self.as_torchvision()(image))
+        pixels = checked_pixels(image)
         if pixels.shape[2:] != (3,):
             import cv2
 
@@ -61,7 +63,7 @@ class Step(Settings):
             return np.asarray(cv2.cvtColor(weathered, cv2.COLOR_RGB2GRAY), np.uint8).reshape(pixels.shape)
         rgb = np.ascontiguousarray(pixels)
         view = None if depth is None else view_for(depth, *rgb.shape[:2])
-        weathered, _ = self.render(rgb, secrets.randbits(63) if seed is None else int(seed), view)
+        weathered, _ = self.render(rgb, secrets.randbits(63) if seed is None else checked_seed(seed), view)
         return weathered.copy() if weathered is rgb else weathered
 
     def render(self, image: Pixels, seed: int, view: View | None = None) -> tuple[Pixels, list[Drawn]]:
@@ -84,11 +86,17 @@ class Step(Settings):
     def needs_depth(self) -> bool:
         return any(effect.uses_depth for effect in self.effects())
 
-    def as_albumentations(self, p: float = 1.0) -> Any:
+    def as_albumentations(self, p: float = 1.0, *, channels: Literal["auto", "rgb", "bgr"] = "auto") -> Any:
         """This step as a transform for `albumentations.Compose`, seeded by it and applied with probability `p`."""
-        from weathersyn.effects.as_albumentations import WeatherTransform
+        from weathersyn.augmentation.random_weather import RandomWeather
 
-        return WeatherTransform(self, p=p)
+        return RandomWeather.of_step(self).as_albumentations(p, channels=channels)
+
+    def as_torchvision(self) -> Any:
+        """This step as a transform of `torchvision.transforms.v2`, seeded by torch's generator."""
+        from weathersyn.augmentation.random_weather import RandomWeather
+
+        return RandomWeather.of_step(self).as_torchvision()
 
     @property
     def available_keys(self) -> NoReturn:
@@ -176,6 +184,29 @@ class Effect(Step):
         return notebook.paragraphs(f"{self.name}: {self.summary}") + notebook.table(
             ["Parameter", "Value", "Meaning"], rows
         )
+
+
+def checked_pixels(image: ArrayLike) -> Pixels:
+    """An RGB or grey uint8 image, which may be Pillow's, as an array."""
+    # As an array, a Pillow image with a palette is its indices, which would pass for grey levels.
+    pixels = np.asarray(cast(Any, image).convert("RGB") if getattr(image, "mode", None) == "P" else image)
+    if pixels.dtype != np.uint8 or pixels.ndim < 2 or pixels.shape[2:] not in ((), (1,), (3,)) or not pixels.size:
+        advice = ". For tensors, use as_torchvision()" if hasattr(image, "permute") else ""
+        raise WeathersynError(
+            "expected a uint8 image of shape H x W x 3 (RGB) or H x W (grey), "
+            f"got {pixels.dtype} {pixels.shape}{advice}"
+        )
+    return pixels
+
+
+def checked_seed(seed: Any) -> int:
+    try:
+        return int(seed)
+    except (TypeError, ValueError, RuntimeError):
+        raise WeathersynError(
+            f"`seed`: expected a whole number, got a {type(seed).__name__}. "
+            "For a transform of an image and its target, use as_torchvision()"
+        ) from None
 
 
 def _default(field: FieldInfo) -> object:

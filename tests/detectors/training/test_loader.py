@@ -72,9 +72,12 @@ def test_weather_is_fresh_in_its_share_and_spares_the_cache(dataset):
     assert len(set(weathered)) == len(weathered) == pytest.approx(0.35 * 400, abs=25)
 
 
-def test_weather_is_given_rgb():
+def test_weather_is_given_rgb(dataset):
+    loader = images(dataset)
+    label = loader.get_image_and_label(0) | {"img": np.full((32, 32, 3), 100, np.uint8)}
     sand = LiveWeather.from_recipe(weathersyn.load_recipe("bgvp", ["conditions={a: [sandstorm]}"]), 10, 1, None)
-    blue, green, red = sand("", np.full((32, 32, 3), 100, np.uint8), np.empty((0, 4)))[0].mean(axis=(0, 1))
+    sand.apply(label)
+    blue, green, red = label["img"].mean(axis=(0, 1))
     assert red > green > blue
 
 

@@ -12,7 +12,6 @@ import cv2
 import numpy as np
 from typing_extensions import override
 from ultralytics.data import YOLODataset
-from ultralytics.utils.ops import xywhn2xyxy
 
 from weathersyn._utils.parallel import map_in_order
 from weathersyn._utils.pixels import Pixels
@@ -133,9 +132,7 @@ class TrainingImages(YOLODataset):
         label: dict[str, Any] = super().get_image_and_label(index)
         path = self.im_files[index]
         if self.weather and path not in self.weathered:
-            corners = xywhn2xyxy(label["instances"].bboxes, *label["img"].shape[1::-1])
-            label["img"], seen = self.weather(path, label["img"], corners)
-            label["cls"], label["instances"] = label["cls"][seen], label["instances"][seen]
+            self.weather.apply(label)
         label["img"] = _hide_ignore_regions(label["img"], self.samples[path])
         return label
 

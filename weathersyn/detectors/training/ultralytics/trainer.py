@@ -2,7 +2,7 @@
 
 import math
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from time import time
 from typing import Any
@@ -154,30 +154,17 @@ class Trainer(DetectionTrainer):
         self._bar = progress_bar(label, len(self.train_loader), "batches")
 
     def _schedule_weather(self, weather: LiveWeather) -> None:
-        """Under a time limit the number of epochs is not known, so the schedule goes by the clock."""
-        images = self.train_loader.dataset
-        if self.args.time:
-            seconds = 3600 * self.args.time
-            weather = replace(weather, not_before=self.train_time_start + weather.start * seconds)
-            is_due, is_early = True, time() - self.train_time_start < (weather.start + 1) / 2 * seconds
-        else:
-            is_due = self.epoch + 1 >= weather.first_epoch
-            is_early = self.epoch + 1 <= (weather.first_epoch + self.epochs + 1) // 2
-        if is_due and not images.weather:
-            images.weather = weather
+        images, due = self.train_loader.dataset, weather.start_epoch(self)
+        if due and not images.weather:
+            images.weather = due
             self.train_loader.reset()  # workers hold their own copies of the dataset
-        if is_early:
-            # Val is clear, so it would favour an epoch that has learned little of the weather, or stop before it.
-            self.best_fitness, self.stopper.best_fitness, self.stopper.best_epoch = None, 0.0, self.epoch
 
     def on_train_batch_start(self) -> None:
         """A checkpoint names the weather only once it has been trained on."""
         weather = self.train_loader.dataset.weather
         if weather and not self._has_had_weather and time() >= weather.not_before:
             self._has_had_weather = True
-            self.saver.add_effects(
-                effect.name for step in weather.renderer.conditions.values() for effect in step.effects()
-            )
+            self.saver.add_effects(weather.effects())
 
     def on_train_batch_end(self) -> None:
         self._bar.update()
