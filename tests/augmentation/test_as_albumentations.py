@@ -4,8 +4,12 @@ import warnings
 import numpy as np
 import PIL.Image
 import pytest
+import yaml
 
-from weathersyn.effects import Compose, StreakRain
+from tests.augmentation.samples import BOXES, PLUGIN, always
+from tests.augmentation.samples import IMAGE as CONTRASTING
+from tests.helpers import put
+from weathersyn.effects import Compose, Sandstorm, StreakRain
 
 albumentations = pytest.importorskip("albumentations")
 
@@ -97,3 +101,54 @@ def test_every_worker_and_epoch_has_its_own_repeatable_weather_in_albumentations
     first, again = (two_epochs(lambda: transform(image=IMAGE)["image"]) for _ in range(2))
     assert len(set(first)) == 8
     assert first == again
+
+
+def with_boxes(weather):
+    boxes = albumentations.BboxParams("pascal_voc", ["labels"])
+    return albumentations.Compose([weather.as_albumentations()], bbox_params=boxes, seed=0)
+
+
+def test_boxes_place_the_objects_and_erased_ones_are_dropped(monkeypatch):
+    from weathersyn.depth import scene
+
+    views, find = [], scene.estimate_layout
+    monkeypatch.setattr(scene, "estimate_layout", lambda *given: views.append(given[2]) or find(*given))
+    transform = with_boxes(always("depth_fog", {"white_fog": {"intensity": 1}}))
+    result = transform(image=CONTRASTING, bboxes=BOXES, labels=["person", "bus"])
+    assert (result["labels"], result["bboxes"]) == (["bus"], [pytest.approx(BOXES[1])])
+    assert [(one.x0 * 64, one.kind.height_m) for one in views[0].objects] == [(4, 1.7), (40, 3.0)]
+    assert transform(image=CONTRASTING, bboxes=[], labels=[])["image"].min() > 200
+
+
+@pytest.mark.parametrize("form", ["json", "yaml"])
+def test_a_saved_pipeline_loads_with_the_same_weather(tmp_path, form):
+    put(tmp_path / "dim.py", PLUGIN)
+    own = always("dim", "streak_rain", effect_files=tmp_path / "dim.py")
+    saved = albumentations.Compose([own.as_albumentations(), CONDITION.as_albumentations(0.5)], seed=0)
+    albumentations.save(saved, tmp_path / "saved", form)
+    loaded = albumentations.load(tmp_path / "saved", form)
+    for one in saved, loaded:
+        one.set_random_seed(1)
+    assert outputs(loaded) == outputs(saved)
+
+
+def test_an_effect_that_could_not_be_loaded_again_is_not_saved():
+    class Local(StreakRain):
+        name = "local"
+
+    with pytest.raises(ValueError, match="Local cannot be saved"):
+        albumentations.to_dict(Local().as_albumentations())
+
+
+def test_dust_is_not_blue_in_ultralytics_augmentations():
+    augment = pytest.importorskip("ultralytics.data.augment")
+    from ultralytics.utils.instance import Instances
+
+    # Its trainer turns each transform into plain data, which it writes to args.yaml.
+    stored = yaml.safe_load(yaml.safe_dump(albumentations.to_dict(Sandstorm().as_albumentations())))
+    instances = Instances(np.array(BOXES, np.float32), np.zeros((0, 8, 2)), bbox_format="xyxy", normalized=False)
+    label = {"img": IMAGE, "cls": np.zeros((2, 1), np.float32), "instances": instances}
+    blue, green, red = augment.Albumentations(transforms=[stored])(label)["img"].mean(axis=(0, 1))
+    assert red > green > blue
+    red, green, blue = albumentations.from_dict(stored)(image=IMAGE)["image"].mean(axis=(0, 1))
+    assert red > green > blue

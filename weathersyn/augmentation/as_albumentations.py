@@ -62,11 +62,12 @@ class WeatherTransform(_PassThrough):  # type: ignore[misc]
         if "image" not in data or not isinstance(rows, np.ndarray) or not len(rows):
             return dict(super().apply_with_params(params, *args, **data))
         image, masks = data.pop("image"), data.get("masks")
+        is_one_a_box = masks is not None and len(masks) == len(rows) and np.ndim(masks[0]) == 2
         out = self.weather(
             image,
             boxes=rows[:, :4] * np.tile(image.shape[1::-1], 2),  # a Compose has made them fractions of the sides
             labels=self._labels(rows),
-            masks=masks if masks is not None and len(masks) == len(rows) else None,
+            masks=masks if is_one_a_box else None,
             bgr=params["bgr"],
             seed=params["seed"],
         )

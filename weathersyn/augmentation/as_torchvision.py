@@ -41,7 +41,7 @@ class TorchvisionWeather(v2.Transform):  # type: ignore[misc]
         seed = derive_seed(int(torch.randint(2**62, ())), os.environ.get("RANK", ""))
         pixels = _pixels_of(image)
         out = self.weather(pixels, **_annotations(parts, image), seed=seed)
-        if out.image is pixels:
+        if np.may_share_memory(out.image, pixels):  # it stays clear, and a float image is not rounded
             return sample
         return _rebuilt(sample, "", image, _like(image, out.image), out.keep)
 
@@ -89,9 +89,10 @@ def _annotations(parts: list[tuple[str, Any]], image: Any) -> dict[str, Any]:
         raise WeathersynError(f"expected a sample with at most one BoundingBoxes, got {len(found)}")
     own = [(key, value) for key, value in parts if value is not image and _is_per_object(key, value, len(found[0]))]
     by_key = {key.lower(): _on_cpu(value) for key, value in own[::-1] if not isinstance(value, tv_tensors.TVTensor)}
-    labels = next((by_key[key] for key in ("labels", "label", "") if key in by_key), None)
+    columns = (by_key[key] for key in ("labels", "label", "") if key in by_key)
+    labels = next((column for column in columns if np.ndim(column) == 1), None)
     masks = next((_on_cpu(value) for _, value in own if isinstance(value, tv_tensors.Mask)), None)
-    return {"boxes": _corners(found[0]), "labels": labels if np.ndim(labels) == 1 else None, "masks": masks}
+    return {"boxes": _corners(found[0]), "labels": labels, "masks": masks}
 
 
 def _on_cpu(value: Any) -> Any:

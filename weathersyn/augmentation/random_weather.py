@@ -28,13 +28,8 @@ from weathersyn.effects.base import checked_pixels, checked_seed
 from weathersyn.effects.contrast import ContrastMeter
 from weathersyn.errors import WeathersynError
 from weathersyn.recipe.loading import RecipeLike, load_recipe
-from weathersyn.recipe.schema import Recipe, Schedule
+from weathersyn.recipe.schema import Recipe
 from weathersyn.render import Renderer, Scene
-
-_CONVERSIONS = {
-    "bgr": (cv2.COLOR_BGR2RGB, cv2.COLOR_RGB2BGR),
-    "grey": (cv2.COLOR_GRAY2RGB, cv2.COLOR_RGB2GRAY),
-}
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,8 +76,8 @@ class RandomWeather:
     @classmethod
     def of_step(cls, step: Step) -> Self:
         """Apply one step to every image, and keep every box."""
-        steps = [step] if step.effects() else [Night(probability=0)]  # a recipe of no weather would be refused
-        return cls(Recipe(conditions={"weather": steps}, schedule=Schedule(share=1), min_contrast=0))
+        applied = step if step.effects() else Night(probability=0)  # a recipe of no weather would be refused
+        return cls({"conditions": {"weather": [applied]}, "min_contrast": 0}, share=1)
 
     def __call__(
         self,
@@ -115,12 +110,13 @@ class RandomWeather:
             )
         # The processes of a training on several GPUs are often seeded alike.
         seed = derive_seed(random.getrandbits(63), os.environ.get("RANK", "")) if seed is None else checked_seed(seed)
-        keep, draw = np.ones(len(given.corners), bool), random.Random(derive_seed(seed, "condition"))
+        keep: NDArray[np.bool_] = np.ones(len(given.corners), bool)
+        draw = random.Random(derive_seed(seed, "condition"))
         if draw.random() >= self.share:
             return Weathered(pixels, keep, self._clear)
         [condition] = draw.choices(list(self.weights), list(self.weights.values()))
-        order = _channel_order(pixels, bgr)
-        clear = np.ascontiguousarray(pixels if order == "rgb" else cv2.cvtColor(pixels, _CONVERSIONS[order][0]))
+        to_rgb, from_rgb = _conversions(pixels, bgr)
+        clear = _converted(pixels, to_rgb)
         scene = Scene(clear, seed)
         if self.renderer.conditions[condition].needs_depth():
             measured = None if depth is None else view_for(depth, *clear.shape[:2])
@@ -128,9 +124,7 @@ class RandomWeather:
         weathered, _ = self.renderer.render(scene, condition)
         if len(keep) and self.recipe.min_contrast:
             keep = ContrastMeter(clear, given.corners).contrast_left(weathered) >= self.recipe.min_contrast
-        if order != "rgb":
-            weathered = np.asarray(cv2.cvtColor(weathered, _CONVERSIONS[order][1])).reshape(pixels.shape)
-        return Weathered(weathered, keep, condition)
+        return Weathered(_converted(weathered, from_rgb).reshape(pixels.shape), keep, condition)
 
     def _photo(self, name: str, image: Pixels, given: Annotations, measured: View | None) -> Photo:
         known = self._photos.get(name)
@@ -189,7 +183,7 @@ class RandomWeather:
         if self.needs_maps:
             raise WeathersynError(
                 f"{self._maps_wanted()}, but {library} does not tell a transform which file an image is from. Call "
-                "RandomWeather itself in your dataset, or set `depth={'maps': None, 'model': None}` to do without"
+                "RandomWeather itself in your dataset, or use a recipe without depth.maps and depth.model"
             )
 
     def __repr__(self) -> str:
@@ -221,7 +215,12 @@ def _weights(recipe: Recipe) -> dict[str, float]:
     return {name: shares[name] for name in weathers if shares.get(name)} or dict.fromkeys(weathers, 1.0)
 
 
-def _channel_order(pixels: Pixels, bgr: bool) -> str:
+def _conversions(pixels: Pixels, bgr: bool) -> tuple[int | None, int | None]:
+    """OpenCV's codes to RGB and back, or None for an image that is RGB."""
     if pixels.shape[2:] != (3,):
-        return "grey"
-    return "bgr" if bgr else "rgb"
+        return cv2.COLOR_GRAY2RGB, cv2.COLOR_RGB2GRAY
+    return (cv2.COLOR_BGR2RGB, cv2.COLOR_RGB2BGR) if bgr else (None, None)
+
+
+def _converted(pixels: Pixels, code: int | None) -> Pixels:
+    return np.ascontiguousarray(pixels if code is None else cv2.cvtColor(pixels, code), np.uint8)
