@@ -1,4 +1,6 @@
 from . import effects as effects
+from .applying.apply import Applied as Applied
+from .applying.apply import apply as apply
 from .augmentation.random_weather import RandomWeather as RandomWeather
 from .augmentation.random_weather import Weathered as Weathered
 from .builder.build import build as build

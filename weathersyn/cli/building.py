@@ -43,11 +43,57 @@ def list_names() -> None:
         print_table([kind, ""], entries.items())
 
 
+def apply(
+    weather: Annotated[
+        str, Argument(help="An effect from `weathersyn list`, or RECIPE:CONDITION, such as dashcam:night.")
+    ],
+    source: Annotated[Path, Argument(metavar="INPUT", help="A photo, a video, or a folder of them.")],
+    out: Annotated[Path, Argument(metavar="OUTPUT", help="The file or folder to write.")],
+    overrides: Annotated[
+        list[str] | None,
+        Option("--set", metavar="KEY=VALUE", help="Set a parameter, as in visibility_m=60. May be repeated."),
+    ] = None,
+    seed: Annotated[int | None, Option(help="Another seed draws other weather.")] = None,
+    depth: Depth = None,
+    workers: Workers = None,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace files that exist.")] = False,
+) -> None:
+    """Put weather on a photo, a video or a folder."""
+    result = weathersyn.apply(
+        weather,
+        source,
+        out,
+        overrides=overrides or (),
+        seed=seed,
+        depth=depth,
+        workers=workers,
+        overwrite=overwrite,
+        progress=True,
+    )
+    for note in result.notes:
+        print(note)
+    counts = (("image", result.images), ("video", result.videos))
+    written = " and ".join(f"{count:,} {kind}{'s' * (count != 1)}" for kind, count in counts if count) or "nothing"
+    print(f"Wrote {written} to {out}." if source.is_dir() else f"Wrote {out}.")
+    if result.failed:
+        raise WeathersynError(
+            "\n".join([f"{len(result.failed):,} could not be weathered:", *result.failed[:_FAULTS_SHOWN]])
+        )
+
+
 def preview(
     recipe: RecipeName,
     source: Annotated[Path, Option(help="An image or a dataset.")],
     out: Annotated[Path, Option(help="The picture to write.")] = Path("sheet.png"),
     scenes: Annotated[int, Option(min=1, max=50, help="How many scenes of a dataset to show.")] = 4,
+    boxes: Annotated[bool, Option(help="Draw the labelled boxes.")] = True,
+    show_scene: Annotated[
+        bool, Option("--show-scene", help="Also show the distances, sky, ground and objects that were found.")
+    ] = False,
+    rows: Annotated[
+        str | None,
+        Option(metavar="scenes|weathers", help="What gets a row. For a graded recipe, the default is weathers."),
+    ] = None,
     seed: Seed = None,
     overrides: Overrides = None,
     depth: Depth = None,
@@ -55,7 +101,7 @@ def preview(
     images: Images = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Draw a contact sheet of a recipe's conditions, with the boxes."""
+    """Draw a contact sheet of a recipe's conditions."""
     weathersyn.preview(
         recipe,
         source,
@@ -65,6 +111,9 @@ def preview(
         format=format,
         images=images,
         scenes=scenes,
+        boxes=boxes,
+        show_scene=show_scene,
+        rows=rows,
         seed=seed,
         overwrite=overwrite,
     )
