@@ -46,6 +46,7 @@ def main() -> None:
     parser.add_argument("--model", type=Path, required=True, help="a run's folder")
     parser.add_argument("--class", dest="name", required=True)
     parser.add_argument("--rounds", type=int, default=2, help="how many other images lend their boxes, in turn")
+    parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     prepare()
     from ultralytics import YOLO
@@ -53,7 +54,7 @@ def main() -> None:
     model = YOLO(options.model / "weights/last.pt")
     [wanted] = [number for number, name in model.names.items() if name == options.name]
     samples = [sample for sample in weathersyn.read_dataset(options.dataset).samples if sample.split == "test"]
-    rng, fired = np.random.default_rng(0), {name: [] for name in WEATHERS}
+    rng, fired = np.random.default_rng(options.seed), {name: [] for name in WEATHERS}
     for seed, sample in enumerate(samples * options.rounds):
         other = samples[rng.integers(len(samples))]
         lent = resized(other.boxes, (other.width, other.height), (sample.width, sample.height))

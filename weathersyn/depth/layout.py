@@ -15,7 +15,7 @@ from weathersyn.depth.grid import Grid
 from weathersyn.depth.ground import find_bonnet, find_ground_line
 from weathersyn.depth.horizon import Gradients, Perspective, find_perspective, whole_height_m
 from weathersyn.depth.objects import LabelledObject
-from weathersyn.depth.outlines import Outline, find_outline
+from weathersyn.depth.outlines import DISTINCT, Outline, find_outline
 from weathersyn.depth.planes import Matte, Plane, as_matte, smoothstep
 from weathersyn.depth.sky import find_sky
 from weathersyn.depth.view import View
@@ -60,14 +60,13 @@ class Earlier(NamedTuple):
 
 def estimate_layout(image: Pixels, grid: Grid, view: View, earlier: Earlier | None = None) -> Layout:
     """From the picture, the camera and the labels, without any depth map."""
-    geometry, boxed = view.geometry, np.zeros(grid.shape, bool)
+    geometry = view.geometry
     objects = [
         one
         for one in view.objects
         if max(one.x0, 0) < min(one.x1, grid.width) and max(one.y0, 0) < min(one.y1, grid.height)
     ]
-    for one in objects:
-        boxed[grid.row(one.y0) : grid.row(one.y1), grid.column(one.x0) : grid.column(one.x1)] = True
+    boxed = _cells_in(objects, grid)
     outlines = [
         find_outline(image, grid, one, boxed) if one.outline is None else Outline(one[:4], one.outline, 1)
         for one in objects
@@ -76,7 +75,7 @@ def estimate_layout(image: Pixels, grid: Grid, view: View, earlier: Earlier | No
         return _from_above(grid, geometry.altitude_m, objects, outlines)
 
     gradients = Gradients.of(grid)
-    evident = [one for one, outline in zip(objects, outlines, strict=True) if outline.distinctness > 0.3]
+    evident = [one for one, outline in zip(objects, outlines, strict=True) if outline.distinctness > DISTINCT]
     sky = find_sky(grid, (0.72 if geometry.horizon == "auto" else geometry.horizon + 0.02) * grid.height)
     seen = find_perspective(grid, gradients, sky, evident, geometry)
     if earlier:
@@ -88,17 +87,35 @@ def estimate_layout(image: Pixels, grid: Grid, view: View, earlier: Earlier | No
     if earlier:
         bonnet = earlier.layout.bonnet + F(earlier.share) * (bonnet - earlier.layout.bonnet)
     on_bonnet = grid.y[:, None] > bonnet
-    ground_line = find_ground_line(grid, gradients, seen, evident, boxed | on_bonnet)
+    ground_line = find_ground_line(grid, gradients, seen, evident, _cells_in(evident, grid) | on_bonnet)
     is_ground = (grid.y[:, None] > ground_line) & ~on_bonnet & (sky < 0.5)
     ground = is_ground * as_matte(smoothstep(4 * seen.certainty - 1.5))
 
     distances = [_distance_m(one, grid, seen, geometry) for one in objects]
     placed = sorted(map(PlacedObject, objects, distances, outlines), key=lambda one: -one.distance_m)
+    _spare(ground, grid, placed)
     inverse_depth = _background(grid, seen, geometry, sky, ground_line, placed)
     if on_bonnet.any():  # by degrees and in metres, or its edge would be a staircase in the fog
         inside = np.clip((grid.y[:, None] - bonnet) * F(grid.cells / 3), 0, 1) * (bonnet < grid.height)
         inverse_depth = 1 / ((1 - inside) / inverse_depth + inside * F(_BONNET_M))
     return Layout(seen, inverse_depth, as_matte(sky), ground, bonnet, tuple(placed))
+
+
+def _cells_in(objects: Sequence[LabelledObject], grid: Grid) -> NDArray[np.bool_]:
+    boxed = np.zeros(grid.shape, bool)
+    for one in objects:
+        boxed[grid.row(one.y0) : grid.row(one.y1), grid.column(one.x0) : grid.column(one.x1)] = True
+    return boxed
+
+
+def _spare(ground: Matte, grid: Grid, placed: Sequence[PlacedObject]) -> None:
+    """An object without an outline must not be buried in snow. A level strip stays bare, too wide to show its box."""
+    for one in placed:
+        x0, y0, x1, y1 = one.label[:4]
+        if one.outline.distinctness <= DISTINCT:
+            reach, rows = 1.5 * max(x1 - x0, y1 - y0), slice(grid.row(y0 - 0.005), grid.row(y1 + 0.005))
+            beside = np.maximum(F(x0) - grid.x, grid.x - F(x1)) / F(reach)
+            ground[rows] = np.minimum(ground[rows], as_matte(smoothstep(beside - 0.3)))
 
 
 def _from_above(grid: Grid, altitude_m: float, objects: Sequence[LabelledObject], outlines: list[Outline]) -> Layout:

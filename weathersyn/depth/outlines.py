@@ -14,6 +14,9 @@ from weathersyn.depth.planes import Matte, Plane
 
 F = np.float32
 
+DISTINCT = 0.3
+"""The distinctness above which an object has an outline."""
+_EDGE_SHARE = 0.44
 _MOST_CELLS = 1600
 _FINEST_CELL = 1 / 480
 _PALETTE = 16
@@ -42,11 +45,15 @@ def find_outline(image: Pixels, grid: Grid, thing: LabelledObject, boxed: NDArra
     box = float(thing.x0), float(thing.y0), float(thing.x1), float(thing.y1)
     prior, trust = _prior(colours, window, box, _SHAPES[thing.kind.shape], boxed, grid.cells)
     palette, taken = _palette(colours), links(colours, 0.7, 14)
-    shares, distinctness = _reweighed(palette, prior, prior, trust, -1.0)
+    shares, apart = _reweighed(palette, prior, prior, trust, -1.0)
     smooth(shares, taken)
-    shares, _ = _reweighed(palette, prior, shares, trust, distinctness)
+    shares, _ = _reweighed(palette, prior, shares, trust, apart)
     smooth(shares, taken)
-    return Outline(window, _hardened(shares, prior), distinctness)
+    # Colours also differ across a gradient or a texture. An object's outline lies on edges too, though fewer of
+    # those show in a small one.
+    needed = 0.62 + 0.4 * min(max((height / cell - 10) / 25, 0), 1)
+    distinctness = min(max((apart + _on_edges(shares, prior, colours) - needed) / 0.2, 0), 1)
+    return Outline(window, _hardened(shares, prior, float(distinctness > DISTINCT)), distinctness)
 
 
 @compiled
@@ -119,11 +126,12 @@ def _palette(colours: Plane) -> NDArray[np.int32]:
 
 @compiled
 def _reweighed(
-    palette: NDArray[np.int32], prior: Plane, shares: Plane, trust: Plane, distinctness: float
+    palette: NDArray[np.int32], prior: Plane, shares: Plane, trust: Plane, apart: float
 ) -> tuple[Plane, float]:
     """Each cell's chance by Bayes' rule, from the colours of object and background at about its height.
 
-    A negative `distinctness` is measured here. Where it is low, the box's shape alone counts for nothing.
+    `apart` is the share of their colours that the two do not have in common, and is measured if negative. Where it is
+    low, the box's shape alone counts for nothing.
     """
     rows, columns = palette.shape
     counts = np.zeros((2, _BANDS + 2, _PALETTE + 1), F)
@@ -143,27 +151,50 @@ def _reweighed(
                 total += chances[side, band, number]
             for number in range(_PALETTE):
                 chances[side, band, number] /= total
-    if distinctness < 0:
+    if apart < 0:
         apart = 0.0
         for band in range(1, _BANDS + 1):
             for number in range(_PALETTE):
                 apart += max(chances[0, band, number] - chances[1, band, number], 0) / _BANDS
-        distinctness = min(max((apart - 0.17) / 0.13, 0), 1)
+    credit = F(0.15 + 0.85 * min(max((apart - 0.17) / 0.13, 0), 1))
     out = np.zeros((rows, columns), F)
     for j in range(rows):
         band = 1 + j * _BANDS // rows
         for i in range(columns):
-            chance = prior[j, i] * F(0.15 + 0.85 * distinctness)
+            chance = prior[j, i] * credit
             own = chance * (chances[0, band, palette[j, i]] + F(0.01))
             out[j, i] = own / (own + (F(1) - chance) * (chances[1, band, palette[j, i]] + F(0.01)))
-    return out, distinctness
+    return out, apart
 
 
 @compiled
-def _hardened(shares: Plane, prior: Plane) -> Matte:
+def _on_edges(shares: Plane, prior: Plane, colours: Plane) -> float:
+    """How far the left and right ends of the object's rows lie on steps of colour, as a mean over the box's rows."""
+    rows, columns = shares.shape
+    total, count = 0.0, 0
+    for j in range(rows):
+        first, last, is_boxed = columns, -1, False
+        for i in range(columns):
+            is_boxed |= prior[j, i] > 0
+            if prior[j, i] and shares[j, i] > _EDGE_SHARE:
+                first, last = min(first, i), i
+        count += 2 * is_boxed
+        for edge in (first, last + 1):
+            if first <= last:
+                before, after, step = max(edge - 2, 0), min(edge + 1, columns - 1), F(0)
+                for channel in range(3):
+                    step = max(step, abs(colours[channel, j, before] - colours[channel, j, after]))
+                total += min(5 * step / (colours[1, j, before] + colours[1, j, after] + 60), 1)
+    return total / max(count, 1)
+
+
+@compiled
+def _hardened(shares: Plane, prior: Plane, opacity: float) -> Matte:
     out = np.zeros(shares.shape, np.uint8)
     for j in range(len(out)):
         for i in range(out.shape[1]):
             if prior[j, i]:
-                out[j, i] = int(F(255) * min(max((shares[j, i] - F(0.34)) * F(5), F(0)), F(1)))
+                out[j, i] = int(
+                    F(255 * opacity) * min(max((shares[j, i] - F(_EDGE_SHARE)) * F(5) + F(0.5), F(0)), F(1))
+                )
     return out

@@ -4,6 +4,7 @@ import numpy as np
 
 from weathersyn.depth.edges import cell_colours
 from weathersyn.depth.layout import PlacedObject
+from weathersyn.depth.outlines import DISTINCT
 from weathersyn.depth.planes import Plane
 from weathersyn.effects.physical.stage import Stage
 
@@ -31,7 +32,7 @@ def vehicle_lamps(stage: Stage, share: float) -> Plane:
         x0, y0, x1, y1 = one.label[:4]
         # Those in the lane ahead are being driven. Many at the sides are parked.
         is_ahead = abs((x0 + x1) / 2 - stage.vanishing_x) < 1.5 * (y1 - y0)
-        if lit < share * (1 + is_ahead) and one.outline.distinctness > 0.3:
+        if lit < share * (1 + is_ahead) and one.outline.distinctness > DISTINCT:
             lamps += _pair(stage, one, is_ahead, *draws)
     rows = np.array(lamps, F).reshape(-1, 8)
     return np.asarray(rows[~stage.is_hidden(rows[:, 0], rows[:, 1], 0.7 * rows[:, 4])])
