@@ -25,6 +25,8 @@ from .errors import WeathersynError as WeathersynError
 from .evaluation.evaluate import evaluate as evaluate
 from .evaluation.explanation.explain import explain as explain
 from .evaluation.explanation.result import Explanation as Explanation
+from .evaluation.prediction import Predicted as Predicted
+from .evaluation.prediction import predict as predict
 from .evaluation.results import Results as Results
 from .evaluation.results import load_results as load_results
 from .evaluation.sweeping.sweep import Swept as Swept

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from weathersyn._utils.seeds import derive_seed
 from weathersyn.datasets.boxes import drop_repeats
 from weathersyn.datasets.discovery.reading import Location, read_dataset
+from weathersyn.datasets.grouping import BAD_WEATHER, FAIR_WEATHER, WEATHER_ATTRIBUTES
 from weathersyn.datasets.manifest import joined_name
 from weathersyn.datasets.model import Dataset, Sample, relicensed
 from weathersyn.datasets.paths import fold
@@ -16,8 +17,6 @@ from weathersyn.datasets.selection import accepting, ignore_boxes, keep_images, 
 from weathersyn.errors import WeathersynError, unknown
 from weathersyn.recipe.schema import ExtraSource, GroupBy, Recipe, Source
 
-_BAD_WEATHER = "night", "dawn/dusk", "dusk", "dawn", "rain", "rainy", "snow", "snowy", "fog", "foggy", "sandstorm"
-_FAIR_WEATHER = {"day", "daytime", "clear", "sunny", "overcast", "cloudy", "partly cloudy"}
 OWN_GROUP = "group:"
 """Starts the name of a group that the recipe's `group_by` made."""
 
@@ -187,8 +186,8 @@ def _without_real_weather(recipe: Recipe, parts: dict[Origin, Dataset]) -> None:
             files = {sample.path for sample in real.samples}
             if part.locations[0].resolve() != real.locations[0].resolve() and files.isdisjoint(part.files()):
                 continue
-            tests = [accepting({key: _BAD_WEATHER}) for key in {"timeofday", "weather", *where} - chosen.keys()]
-            if not {fold(str(value)) for values in where.values() for value in values} <= _FAIR_WEATHER:
+            tests = [accepting({key: BAD_WEATHER}) for key in {*WEATHER_ATTRIBUTES, *where} - chosen.keys()]
+            if not {fold(str(value)) for values in where.values() for value in values} <= FAIR_WEATHER:
                 tests.append(accepting(where))
             elif where:
                 files.clear()

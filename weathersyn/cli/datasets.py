@@ -6,14 +6,13 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 import weathersyn
-from weathersyn.cli.options import Format, Images, Overwrite, Workers
+from weathersyn.cli.options import Format, FrameStep, Images, Overwrite, Workers
 from weathersyn.cli.printing import plain, print_problem_summary, print_table
 
 if TYPE_CHECKING:
     from weathersyn.datasets.inspection import Inspection
 
 DatasetPath = Annotated[Path, Argument(metavar="DATASET", help="A folder, a label file or a zip.")]
-FrameStep = Annotated[int, Option(min=1, help="Keep every n-th frame of a video.")]
 _SHOWN_PROBLEMS = 10
 
 

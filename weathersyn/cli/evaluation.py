@@ -7,12 +7,14 @@ from typer import Argument, BadParameter, Option
 
 import weathersyn
 from weathersyn.cli.options import (
+    MODEL_HELP,
     AllowLeaks,
     Classes,
     ClassMap,
     Depth,
     Device,
     Format,
+    FrameStep,
     Images,
     Imgsz,
     Models,
@@ -26,15 +28,26 @@ from weathersyn.cli.options import (
 from weathersyn.cli.printing import plain, print_built, print_results, print_table
 from weathersyn.errors import WeathersynError
 
+_SPLITS = "train|val|test|all"
 FullPrecision = Annotated[bool, Option("--full-precision", help="fp32, even where 16 bits are faster.")]
 
 
 def evaluate(
-    dataset: Annotated[Path, Argument(metavar="DIR", help="A built dataset.")],
+    dataset: Annotated[Path, Argument(metavar="DATASET", help="A built dataset, or any other labelled one.")],
     out: Annotated[Path, Option(help="A new or empty folder, or earlier results to replace.")],
     models: Models = None,
     predictions: Annotated[
         list[str] | None, Option(metavar="FILE", help="COCO results, or a folder of save_txt files. May be repeated.")
+    ] = None,
+    by: Annotated[
+        list[str] | None,
+        Option(metavar="folder|ATTRIBUTE", help="A condition for each value, as in weather or weather,timeofday."),
+    ] = None,
+    baseline: Annotated[
+        str | None, Option(metavar="CONDITION", help="With --by: what to compare with. The clear one by default.")
+    ] = None,
+    split: Annotated[
+        str | None, Option(metavar=_SPLITS, help="Of an unbuilt dataset. By default test, or else val.")
     ] = None,
     class_map: ClassMap = None,
     classes: Classes = None,
@@ -49,6 +62,9 @@ def evaluate(
     resamples: Annotated[int, Option(min=1, max=100_000, help="For the intervals.")] = 1000,
     explain: Annotated[bool, Option("--explain", help="Add EigenCAM's heat maps to the report.")] = False,
     allow_leaks: AllowLeaks = False,
+    format: Format = None,
+    images: Images = None,
+    frame_step: FrameStep = 1,
 ) -> None:
     """Score detectors in each weather, with intervals and a report."""
     results = weathersyn.evaluate(
@@ -56,6 +72,12 @@ def evaluate(
         models or (),
         predictions=predictions or (),
         out=out,
+        by=by or (),
+        baseline=baseline,
+        split=split,
+        format=format,
+        images=images,
+        frame_step=frame_step,
         class_map=class_map or (),
         classes=listed(classes),
         benchmarks=benchmarks or (),
@@ -70,6 +92,53 @@ def evaluate(
     )
     print_heat(results)
     print_results(results, out)
+
+
+def predict(
+    dataset: Annotated[Path, Argument(metavar="DATASET_OR_PHOTOS", help="A dataset, a folder of photos, or one.")],
+    model: Annotated[list[str], Option("--model", metavar="MODEL", help=MODEL_HELP)],
+    out: Annotated[Path, Option(help="A new .json file for COCO results or, with --to, a new or empty folder.")],
+    to: Annotated[str | None, Option(metavar="coco|yolo|voc", help="Write a model-labelled dataset instead.")] = None,
+    confidence: Annotated[
+        float | None, Option(help="Keep detections from this score. By default all, and 0.25 with --to.")
+    ] = None,
+    split: Annotated[
+        str | None,
+        Option(metavar=_SPLITS, help="Or several, as in test,val. By default what eval scores, and all with --to."),
+    ] = None,
+    class_map: ClassMap = None,
+    classes: Annotated[str | None, Option(metavar="A,B", help="Write only these classes.")] = None,
+    imgsz: Imgsz = None,
+    device: Device = None,
+    full_precision: FullPrecision = False,
+    no_cache: NoCache = False,
+    overwrite: Overwrite = False,
+    format: Format = None,
+    images: Images = None,
+    frame_step: FrameStep = 1,
+) -> None:
+    """Write a model's detections as COCO results, or as a model-labelled dataset."""
+    done = weathersyn.predict(
+        dataset,
+        model,
+        out=out,
+        to=to and to.lower(),
+        confidence=confidence,
+        split=split,
+        class_map=class_map or (),
+        classes=listed(classes),
+        format=format,
+        images=images,
+        frame_step=frame_step,
+        imgsz=imgsz,
+        device=device,
+        full_precision=full_precision,
+        cache=not no_cache,
+        overwrite=overwrite,
+        progress=True,
+    )
+    what = f"{len(done.results):,} {'model-labelled boxes' if to else 'detections'}"
+    print(*map(plain, done.notes), f"Wrote {what} of {len(done.dataset.samples):,} images to {out}.", sep="\n")
 
 
 def print_heat(results: dict[str, Any]) -> None:

@@ -10,6 +10,7 @@ from weathersyn.errors import WeathersynError
 RecipeName = Annotated[str, Argument(metavar="RECIPE", help="A YAML file, or a name from `weathersyn list`.")]
 Format = Annotated[str | None, Option(help="The label format, where it cannot be recognised.")]
 Images = Annotated[Path | None, Option(help="The folder of images, where it is not beside the labels.")]
+FrameStep = Annotated[int, Option(min=1, help="Keep every n-th frame of a video.")]
 Seed = Annotated[int | None, Option(help="In place of the recipe's seed.")]
 Workers = Annotated[int | None, Option(min=1, help="Defaults to every core.")]
 Overrides = Annotated[
@@ -22,11 +23,11 @@ _DEPTH_HELP = (
 )
 Depth = Annotated[str | None, Option(metavar="model|FOLDER", help=_DEPTH_HELP)]
 Device = Annotated[str | None, Option(help="cpu, or a GPU's number. A GPU by default.")]
-_MODEL_HELP = (
+MODEL_HELP = (
     "A run's folder, a .pt or .onnx file, torchvision:NAME, a Hugging Face name or FILE.py:FUNCTION. "
-    "NAME=MODEL names it, and MODEL@416 sets its size. May be repeated."
+    "NAME=MODEL names it, and MODEL@416 sets its size."
 )
-Models = Annotated[list[str] | None, Option("--model", metavar="MODEL", help=_MODEL_HELP)]
+Models = Annotated[list[str] | None, Option("--model", metavar="MODEL", help=f"{MODEL_HELP} May be repeated.")]
 ClassMap = Annotated[
     list[str] | None, Option(metavar="THEIRS=OURS", help="As in person=pedestrian, or person=child,adult as one.")
 ]

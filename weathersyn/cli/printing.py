@@ -85,13 +85,15 @@ def print_built(built: "Built", seconds: float | None = None) -> None:
 
 def print_results(results: dict[str, Any], out: Path) -> None:
     from weathersyn.reports.finding import finding
-    from weathersyn.reports.tables import LEGEND, by_benchmark, by_weather
+    from weathersyn.reports.tables import LEGEND, by_benchmark, by_weather, gaps
 
     header, rows = by_weather(results, "map50").transposed("mAP50").as_text()
     print()
     for start in range(1, len(header), _MODELS_ACROSS):
         shown = slice(start, start + _MODELS_ACROSS)
         print_table([header[0], *header[shown]], ([row[0], *row[shown]] for row in rows))
+    if grid := gaps(results):
+        print_table(*grid.transposed(grid.corner).as_text())
     if grid := by_benchmark(results):
         print_table(*grid.transposed("").as_text())
     print(*map(plain, [LEGEND, *results["notes"], "", *finding(results)]), sep="\n")

@@ -28,7 +28,7 @@ from weathersyn.datasets.formats.coco import CocoWriter
 from weathersyn.datasets.formats.yolo import YoloWriter, split_folders
 from weathersyn.datasets.images import ImageError, encode, is_whole, load, read_bytes
 from weathersyn.datasets.masks import mask_bytes, mask_folders, mask_suffix
-from weathersyn.datasets.model import Dataset, Problem, Sample, left_out
+from weathersyn.datasets.model import MODEL_LABELLED, MODEL_LABELLED_FILE, Dataset, Problem, Sample, left_out
 from weathersyn.datasets.paths import IMAGE_SUFFIXES, stem_of, unique_stems
 from weathersyn.datasets.problems import write_problems
 from weathersyn.datasets.selection import ignore_boxes
@@ -86,14 +86,54 @@ def convert(
     rows are those of `yolo_task`, by default the one that keeps the most shapes. `overwrite` replaces an earlier
     conversion even if files of it were edited, or its images would be lost.
     """
-    if to not in _LAYOUTS:
-        raise WeathersynError(unknown("output format", to, _LAYOUTS))
+    _check_format(to)
     if yolo_task and to != "yolo":
         raise WeathersynError("`yolo_task` applies only to `to='yolo'`")
-    out, layout = Path(out).expanduser(), _LAYOUTS[to]
+    out = Path(out).expanduser()
     if not isinstance(dataset, Dataset):
         check_output(out, [Path(dataset).expanduser()], kind=_KIND)
     data = read_dataset(dataset, format=format, images=images, frame_step=frame_step)
+    return write_dataset(
+        data,
+        out,
+        to,
+        labels_only=labels_only,
+        keep_difficult=keep_difficult,
+        yolo_task=yolo_task,
+        overwrite=overwrite,
+        workers=workers,
+        progress=progress,
+    )
+
+
+def _check_format(to: str) -> None:
+    if to not in _LAYOUTS:
+        raise WeathersynError(unknown("output format", to, _LAYOUTS))
+
+
+def check_conversion(out: Path, to: str, *, kind: str, overwrite: bool) -> None:
+    """Refuse now what `write_dataset` would refuse, where making the dataset takes long."""
+    _check_format(to)
+    check_output(out, kind=kind)
+    if not overwrite:
+        _refuse_losses(out, labels_only=False)
+
+
+def write_dataset(
+    data: Dataset,
+    out: Path,
+    to: str,
+    *,
+    kind: str = _KIND,
+    labels_only: bool = False,
+    keep_difficult: bool = False,
+    yolo_task: str | None = None,
+    overwrite: bool = False,
+    workers: int | None = None,
+    progress: bool = False,
+) -> Converted:
+    """Write a dataset that has been read, and use it up. It replaces only an earlier result of the same `kind`."""
+    layout = _LAYOUTS[to]
     for sample in data.samples:
         if not sample.width:
             raise WeathersynError(f"the labels do not tell the size of {sample.name}; give the images with `images`")
@@ -103,7 +143,7 @@ def convert(
     if to == "yolo":
         _drop_ignore_regions(data, keep_difficult)
     checksums: dict[str, int] = {}
-    with replacing(out, data.locations, kind=_KIND, checksums=checksums) as root:
+    with replacing(out, data.locations, kind=kind, checksums=checksums) as root:
         if not overwrite:
             _refuse_losses(out, labels_only)
         target, stems = _Target(root, checksums, yolo_task), unique_stems(data.samples)
@@ -117,9 +157,16 @@ def convert(
             _copy_images(target, data, places, workers, progress)
         _copy_masks(target, data.samples, workers)
         layout.write_labels(target, data)
+        if mark := _model_mark(data):
+            target.write(MODEL_LABELLED_FILE, f"{mark}\n".encode())
         write_problems(root, data.problems)
     boxes = sum(len(sample.boxes) for sample in data.samples)
     return Converted(out, len(data.samples), boxes, data.problems, target.notes)
+
+
+def _model_mark(data: Dataset) -> str:
+    """The sentence that says which model made the labels, on one line. Empty if none did."""
+    return " ".join(str(data.metadata.info.get(MODEL_LABELLED, "")).split())
 
 
 def _refuse_losses(out: Path, labels_only: bool) -> None:
@@ -223,7 +270,8 @@ def _write_yolo(target: _Target, data: Dataset) -> None:
         for sample in samples:
             target.write(f"labels/{split}/{stem_of(sample.name)}.txt", writer.label_text(sample))
             data.problems += writer.losses(sample)
-    writer.write_config(target.root / "data.yaml", split_folders(target.root, list(splits)))
+    heading = f"# {mark}\n" if (mark := _model_mark(data)) and mark.isprintable() else ""
+    writer.write_config(target.root / "data.yaml", split_folders(target.root, list(splits)), heading)
     target.notes += writer.notes("--yolo-task")
 
 

@@ -20,6 +20,11 @@ SPLITS: tuple[Split, ...] = ("train", "val", "test")
 ANY_CLASS = "<any class>"
 """The label of an ignore region that holds for every class."""
 
+MODEL_LABELLED = "model_labelled"
+"""The key in a dataset's `info` of the sentence that says which model made its labels."""
+MODEL_LABELLED_FILE = "MODEL_LABELLED.md"
+"""Holds that sentence, since most formats have no place for it."""
+
 Attributes = dict[str, Any]
 
 
@@ -107,6 +112,8 @@ class Sample(Struct, gc=False):
     first_name: str | None = None
     """Its name before a conversion changed it."""
     benchmark: BenchmarkLabels | None = None
+    coco_id: int | str | None = None
+    """Its id in the COCO file that it was read from."""
 
     def has_shape_of(self, width: int, height: int) -> bool:
         """Whether a picture of this size has the same proportions, to within the rounding of a pixel."""
@@ -134,6 +141,8 @@ class Metadata(Struct):
     licenses: list[Attributes] = field(default_factory=list)
     label_mapping: dict[Any, Any] | None = None
     """Ultralytics' map from the values in a mask image to class ids."""
+    coco_categories: dict[str, dict[int, str]] = field(default_factory=dict)
+    """For each COCO file, the names of its category ids."""
 
     def add_credits(self, info: Attributes, licenses: list[Attributes]) -> dict[str, Any]:
         """Take in another file's. Returns the new id of each licence whose id was taken, by the old one as text."""

@@ -32,7 +32,7 @@ def compile_results(
 ) -> Results:
     table, names = _ScoreTable(evaluator, results, resamples, seed, benchmarks), evaluator.classes.names
     models = {one.name: table.describe(one) for one in results}
-    notes = notes_on_data(evaluator, table.truths, table.units)
+    notes = evaluator.test.notes + notes_on_data(evaluator, table.truths, table.units)
     notes += [
         f"{name} has no boxes, and is left out." for name in evaluator.test.conditions if name not in table.truths
     ]
@@ -41,9 +41,9 @@ def compile_results(
         notes += _notes_on_model(evaluator, one, table.truths)
         if len(one.detections) and all(own["map50"] < 0.01 for own in models[one.name]["conditions"].values()):
             notes.append(f"Almost no detection of {one.name} hits a box. Check its coordinates and its class ids.")
-    return Results(
+    described = Results(
         format_version=FORMAT_VERSION,
-        dataset=str(evaluator.test.built.root),
+        dataset=str(evaluator.test.root),
         classes=names,
         miss_rate_classes=pedestrian_classes(names),
         averaged_classes=[names[label] for label in sorted(table.shared_classes)],
@@ -55,6 +55,7 @@ def compile_results(
         comparisons=[table.compare(first, second) for first, second in combinations(models, 2)],
         notes=notes,
     )
+    return Results(described | evaluator.test.facts)
 
 
 class _ScoreTable:
@@ -71,7 +72,8 @@ class _ScoreTable:
         self.shared_classes = _shared_classes(self.truths)
         self._weights, self.units = resample_scenes(evaluator, list(self.truths), resamples, seed)
         self._synthetic = [name for name in self.truths if not conditions[name].real and name != self.clear]
-        pools = {"synthetic": self._synthetic, "real": [name for name in self.truths if conditions[name].real]}
+        self._real_clear = self.clear if self.clear and conditions[self.clear].real else None
+        pools = {"synthetic": self._synthetic, "real": [n for n in self.truths if n in evaluator.test.real_weather]}
         self._pools = {pool: names for pool, names in pools.items() if names}
         self._scored: dict[tuple[str, str], Scored] = {}
         self._by_benchmark: dict[tuple[str, str], BenchmarkScores] = {}
@@ -114,6 +116,8 @@ class _ScoreTable:
             clear = self._scored[one.name, self.clear]
             described["drop"] = _difference(clear.overall, own.overall)
             described["lost"] = _lost(self._evaluator, self.clear, name, self.truths[name], clear.found & ~own.found)
+        if self._real_clear and name != self._real_clear:  # unpaired, since other scenes have other resamples
+            described["gap"] = _difference(self._scored[one.name, self._real_clear].overall, own.overall)
         return described
 
     def _mean(self, model: str, names: list[str]) -> Scores:
@@ -126,6 +130,8 @@ class _ScoreTable:
             weathered, base = self._mean(model, self._synthetic), self._scored[model, self.clear].overall
             means["relative"] = summarise({k: v / np.where(base[k] > 0, base[k], np.nan) for k, v in weathered.items()})
             means["drop"] = summarise_differences({key: base[key] - value for key, value in weathered.items()})
+        if self._real_clear and "real" in self._pools:
+            means["gap"] = _difference(self._mean(model, [self._real_clear]), self._mean(model, self._pools["real"]))
         return means
 
     def compare(self, first: str, second: str) -> Json:
@@ -269,7 +275,9 @@ def _notes_on_model(evaluator: Evaluator, one: ModelResult, truths: dict[str, Gr
     if len(found) and (unnamed := np.setdiff1d(truth.label[~truth.ignore], found.label).tolist()):
         names = listing([evaluator.classes.names[label] for label in unnamed])
         notes.append(f"{one.name} never predicts {names}. If it should, its class ids may be shifted.")
-    if one.threshold is None:
+    if one.threshold is None and evaluator.val is None:
+        notes.append(f"There are no validation images to choose a threshold on, so {one.name}'s is {one.confidence}.")
+    elif one.threshold is None:
         notes.append(f"{one.name} has no hits on validation images, so its threshold is {one.confidence}.")
     if not one.checked_for_leaks:
         notes.append(f"What {one.name} was trained on is not known, so it was not checked for test scenes.")

@@ -24,7 +24,7 @@ from weathersyn.errors import WeathersynError, listing
 from weathersyn.scoring.classes import ClassMap, ScoredClasses
 from weathersyn.scoring.condition import DEFAULT_THRESHOLD, best_threshold
 from weathersyn.scoring.coordinates import check_boxes, check_coordinates
-from weathersyn.scoring.ground_truth import LabelledSplit, load_split
+from weathersyn.scoring.ground_truth import BuiltSplit, LabelledSplit, load_split
 from weathersyn.scoring.matching import ranked
 from weathersyn.scoring.results_file import EXPECTED_BOXES, read_results
 from weathersyn.scoring.tables import Detections, GroundTruth, Ints
@@ -53,10 +53,10 @@ class ModelResult:
 
 
 class Evaluator:
-    """A built dataset's test split, and enough of val to choose a threshold on."""
+    """A dataset's test split, and enough of val to choose a threshold on."""
 
     def __init__(self, test: LabelledSplit, class_map: ClassMap, classes: Sequence[str], allow_leaks: bool) -> None:
-        val = load_split(test.built, "val")
+        val = test.validation()
         self.test, self.val, self.classes = test, val, ScoredClasses(test.classes, class_map, classes)
         self._allow_leaks = allow_leaks
         self._leaked: dict[str, int] = {}
@@ -64,14 +64,14 @@ class Evaluator:
         self._needed = np.unique(self.truth.label[~self.truth.ignore]).tolist()
         if not self._needed:
             raise WeathersynError(
-                f"{test.built.root}: the test split has no boxes of {', '.join(self.classes.names) or 'any class'}"
+                f"{test.root}: the test split has no boxes of {', '.join(self.classes.names) or 'any class'}"
             )
         self._sizes = np.array([(picture.width, picture.height) for picture in test.pictures], float)
-        self._test_images = BuiltImages(test.built.root, test.pictures)
+        self._test_images = BuiltImages(test.root, test.pictures)
         pictures = val.pictures if val else []
         drawn = sorted(range(len(pictures)), key=lambda row: derive_seed("val", pictures[row].file_name))
         self._val_rows = np.array(sorted(drawn[:MAX_VAL_IMAGES]), np.int64)
-        self._val_images = BuiltImages(test.built.root, [pictures[row] for row in self._val_rows])
+        self._val_images = BuiltImages(test.root, [pictures[row] for row in self._val_rows])
 
     @property
     def val_images(self) -> int:
@@ -79,7 +79,7 @@ class Evaluator:
 
     @cached_property
     def _records(self) -> list[SceneRecord]:
-        return self.test.built.scenes()
+        return self.test.scenes()
 
     def altered_images(self) -> list[str]:
         """Among those that a model has read."""
@@ -105,8 +105,8 @@ class Evaluator:
         if leaked and not self._allow_leaks:
             raise WeathersynError(
                 f"{model.name} was trained or validated on {len(leaked)} of the {len({*scenes.values()})} test scenes, "
-                f"or on copies or neighbouring frames of them, such as {min(leaked)}. Score it on a build with the "
-                "splits that it was trained on; `allow_leaks=True` scores it here all the same"
+                f"or on copies or neighbouring frames of them, such as {min(leaked)}. Score it on the test split "
+                "of the data that it was trained on; `allow_leaks=True` scores it here all the same"
             )
         if about["knows_classes"]:
             self.classes.require(model.name, about["classes"], self._needed)
@@ -117,7 +117,7 @@ class Evaluator:
         detections, names = predictor.detect(images)
         self._check_named(model.name, names)
         check_boxes(detections, f"{model.name}: expected x0, y0, x1, y1 in pixels")
-        return self._relabelled(detections, names)
+        return relabelled(detections, names, self.classes)
 
     def from_model(self, predictor: Predictor) -> ModelResult:
         model, detections = predictor.model, self.detect(predictor, self._test_images)
@@ -161,7 +161,7 @@ class Evaluator:
         if on_val and len(on_val[0]):
             threshold = self._threshold(on_val[0], names, np.unique(on_val[0].image))
         facts = dict.fromkeys(_SHOWN) | {"source": str(path), "training": None}
-        return ModelResult(name, self._relabelled(detections, names), threshold, None, facts)
+        return ModelResult(name, relabelled(detections, names, self.classes), threshold, None, facts)
 
     def _check_coordinates(self, detections: Detections, expected: str) -> None:
         """Each condition too, since a file may join several runs, and one wrong part would read as a collapse."""
@@ -179,20 +179,22 @@ class Evaluator:
 
     def _threshold(self, detections: Detections, names: list[str], rows: Ints) -> float | None:
         truth = self._scored(self.val or self.test)
-        return best_threshold(self._relabelled(detections, names), truth[np.isin(truth.image, rows)])
+        return best_threshold(relabelled(detections, names, self.classes), truth[np.isin(truth.image, rows)])
 
-    def _relabelled(self, detections: Detections, names: list[str]) -> Detections:
-        targets = self.classes.of_model(names)
-        labels = targets[detections.label]
-        merged = np.flatnonzero(np.bincount(targets[targets >= 0]) > 1)
-        return _suppress_doubles(replace(detections, label=labels)[labels >= 0], merged)
+
+def relabelled(detections: Detections, names: list[str], classes: ScoredClasses) -> Detections:
+    """Turn detections whose labels index a model's `names` into those of the scored classes."""
+    targets = classes.of_model(names)
+    labels = targets[detections.label]
+    merged = np.flatnonzero(np.bincount(targets[targets >= 0]) > 1)
+    return _suppress_doubles(replace(detections, label=labels)[labels >= 0], merged)
 
 
 @contextmanager
 def open_models(
     models: Mapping[str, Any], inference: Inference, dataset_classes: Sequence[str], cache: bool, progress: bool
 ) -> Iterator[list[Predictor]]:
-    """Find each model and open its cache, for `evaluate`, `sweep` and `explain`. Each is loaded once it is needed."""
+    """Find each model and open its cache, for every command that runs one. Each is loaded once it is needed."""
     inference, predictors = replace(inference, classes=tuple(dataset_classes)), []
     with ExitStack() as caches:
         for model in [resolve(name, what, inference) for name, what in models.items()]:
@@ -201,7 +203,7 @@ def open_models(
         yield predictors
 
 
-def open_test_split(dataset: Location, out: Path | None, *, kind: str) -> LabelledSplit:
+def open_test_split(dataset: Location, out: Path | None, *, kind: str) -> BuiltSplit:
     """Also refuses an `out` that a result of this `kind` could not be written to."""
     built = open_dataset(dataset)
     if out:

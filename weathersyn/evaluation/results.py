@@ -44,6 +44,8 @@ class ConditionScores(Scores, frozen=True, kw_only=True):
     """The log-average miss rate of people."""
     drop: Scores | None = None
     """From clear weather. Only for synthetic weather."""
+    gap: Scores | None = None
+    """From a real baseline, which shows other scenes. Only for a dataset that is scored `by` something."""
     sizes: dict[str, Scores] = {}
     classes: dict[str, Scores] = {}
 
@@ -51,7 +53,10 @@ class ConditionScores(Scores, frozen=True, kw_only=True):
 class ModelScores(Struct, frozen=True):
     conditions: dict[str, ConditionScores]
     means: dict[str, Scores]
-    """Over the `synthetic` and the `real` conditions, and the former as `relative` to clear and as a `drop` from it."""
+    """Over the `synthetic` and the `real` conditions, and the former as `relative` to clear and as a `drop` from it.
+
+    With a real baseline, `gap` is from that to the real mean.
+    """
     threshold: float
     """The confidence at which precision and recall are taken."""
 

@@ -13,7 +13,7 @@ from weathersyn.reports.tables import LEGEND, METRICS, NOISE_MARK, TRAINED_MARK,
 
 COLUMNS = "model", "condition", "real", "trained_on", "scope", "subset", "metric", "value", "low", "high"
 _INTRODUCTIONS = {"By visibility": [tables.VISIBILITY], "Where the models look": [tables.HEAT]}
-_SCOPES = "drop", "all_classes", "miss_rate", "voc"
+_SCOPES = "drop", "gap", "all_classes", "miss_rate", "voc"
 _LATEX = {sign: f"\\{sign}" for sign in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -66,6 +66,7 @@ def as_markdown(results: Json) -> str:
         "By weather": [tables.by_weather(results, metric) for metric in METRICS],
         "By the benchmark's rules": [tables.by_benchmark(results)],
         "Drops from clear": [tables.drops(results)],
+        "Gaps from the baseline": [tables.gaps(results)],
         "By visibility": [*tables.visibility(results)],
         "Differences between models": [tables.differences(results)],
         "Where the models look": [tables.heat(results)],

@@ -11,7 +11,10 @@ def finding(results: Json) -> list[str]:
     pools = [pool for pool in _WHERE if pool in next(iter(models.values()))["means"]]
     sentences = [_ranking(results, _WHERE[pool], "means", pool) for pool in pools]
     if clear:
-        sentences.append(_ranking(results, "In clear weather", "conditions", clear))
+        where = f"In the baseline, {clear}" if results["conditions"][clear]["real"] else "In clear weather"
+        sentences.append(_ranking(results, where, "conditions", clear))
+    for name in () if sentences else results["conditions"]:  # of an unbuilt dataset whose weather is not known
+        sentences.append(_ranking(results, f"On {name} images", "conditions", name))
     if clear and "synthetic" in pools:
         leader = max(models, key=lambda name: models[name]["means"]["synthetic"]["map50"])
         drops = {name: own["drop"] for name, own in models[leader]["conditions"].items() if "drop" in own}

@@ -119,6 +119,22 @@ def drops(results: Json) -> Grid | None:
     return Grid("mAP50 lost", names, rows) if names else None
 
 
+def gaps(results: Json) -> Grid | None:
+    """From a real baseline to each other condition, and to their mean."""
+    columns = _columns(results, next(iter(results["models"].values()))["means"])
+    rows = {
+        name: {
+            title: cell(gap, "map50")
+            for title, part, key in columns
+            if (gap := model["means"].get("gap") if part == "means" else model[part][key].get("gap"))
+        }
+        for name, model in results["models"].items()
+    }
+    titles = list(next(iter(rows.values())))
+    cells = [(name, list(own.values())) for name, own in rows.items()]
+    return Grid(f"mAP50 under {results['clear']}, unpaired", titles, cells) if titles else None
+
+
 def _pooled_visibility(results: Json) -> Grid | None:
     """Pooled over the synthetic weathers. Every model has the same objects in a band."""
     pooled = {name: model["means"].get("synthetic", {}).get("visibility") for name, model in results["models"].items()}

@@ -1,6 +1,6 @@
 """Matching a model's classes with a dataset's, by name."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -19,15 +19,8 @@ class ScoredClasses:
         self.dataset_classes = dataset
         self._scored_as = {fold(name): name for name in dataset}
         self._means: dict[str, str] = {}
-        if isinstance(class_map, Mapping):
-            class_map = [f"{key}={','.join(_listed(value))}" for key, value in class_map.items()]
         only = _listed(only)
-        for rule in _listed(class_map):
-            theirs, ours = (_names(side) for side in rule.partition("=")[::2])
-            if not (theirs and ours):
-                raise WeathersynError(
-                    f"`class_map` {rule}: expected MODEL_CLASS=DATASET_CLASS, as in person=pedestrian"
-                )
+        for rule, theirs, ours in rules_of(class_map):
             for name in ours:
                 if fold(name) not in self._scored_as:
                     raise WeathersynError(f"`class_map` {rule}: {unknown('dataset class', name, dataset)}")
@@ -66,6 +59,17 @@ class ScoredClasses:
                 f"{model} has no class for {', '.join(missing)}; its classes are {has}. Match them with "
                 f"`class_map='MODEL_CLASS={missing[0]}'`, or score fewer with `classes`"
             )
+
+
+def rules_of(class_map: ClassMap) -> Iterator[tuple[str, list[str], list[str]]]:
+    """Each rule as text, with the model's names in it and the dataset's."""
+    if isinstance(class_map, Mapping):
+        class_map = [f"{key}={','.join(_listed(value))}" for key, value in class_map.items()]
+    for rule in _listed(class_map):
+        theirs, ours = (_names(side) for side in rule.partition("=")[::2])
+        if not (theirs and ours):
+            raise WeathersynError(f"`class_map` {rule}: expected MODEL_CLASS=DATASET_CLASS, as in person=pedestrian")
+        yield rule, theirs, ours
 
 
 def _names(side: str) -> list[str]:

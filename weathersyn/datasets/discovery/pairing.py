@@ -236,7 +236,7 @@ def _with_image(name: str, entry: Entry, labels: Labels) -> Sample | None:
     group = entry.group or roboflow_family(name)
     file = printable(entry.file)
     sample = Sample(printable(name), path, *size, boxes, split, group, entry.attributes, header.plain, file)
-    sample.orientation, sample.credits = header.orientation, entry.credits
+    sample.orientation, sample.credits, sample.coco_id = header.orientation, entry.credits, entry.coco_id
     sample.boxes, sample.benchmark = cleaned(sample, *size, problems), _benchmark_labels(entry, size)
     if name in labels.masks:
         sample.masks = attached(labels.masks[name], labels.image_root, sample, is_unturned, problems) or None
@@ -258,7 +258,7 @@ def _without_image(entry: Entry, format: Format, problems: list[Problem]) -> Sam
         cleaned(sample, width or unknown_side, height or unknown_side, problems),
         entry.credits,
     )
-    sample.benchmark = _benchmark_labels(entry, (width, height))
+    sample.benchmark, sample.coco_id = _benchmark_labels(entry, (width, height)), entry.coco_id
     return sample
 
 

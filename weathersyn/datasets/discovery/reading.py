@@ -18,7 +18,7 @@ from weathersyn.datasets.image_index import ImageIndex
 from weathersyn.datasets.in_memory import checked_copy
 from weathersyn.datasets.manifest import MANIFEST, RECIPE_FILE, check_readable
 from weathersyn.datasets.masks import sort_images_beside
-from weathersyn.datasets.model import SPLITS, Dataset, Problem, Sample
+from weathersyn.datasets.model import MODEL_LABELLED, MODEL_LABELLED_FILE, SPLITS, Dataset, Problem, Sample
 from weathersyn.datasets.paths import (
     IMAGE_FOLDER,
     LABEL_FOLDER,
@@ -81,6 +81,9 @@ def read_dataset(
     _refuse_total_loss(dataset, source, is_thinned=frame_step > 1)
     if SCENES_FILE in files:
         _restore_scenes(dataset.samples, root)
+    if MODEL_LABELLED_FILE in files:
+        mark = (root / MODEL_LABELLED_FILE).read_text("utf-8", "replace")
+        dataset.metadata.info.setdefault(MODEL_LABELLED, " ".join(mark.split()))
     image_folders = {name.partition("/")[0] for name in image_names if "/" in name} if path.is_file() else ()
     dataset.locations = given + [image_root / name for name in image_folders]
     dataset.label_paths = [f"{root}/{name}" for names in found.files.values() for name in names]

@@ -47,6 +47,7 @@ class Entry(msgspec.Struct, gc=False):
     """Whether the labelling tool is known to apply an image's EXIF orientation, whatever size it states."""
     credits: Attributes | None = None
     benchmark: BenchmarkLabels | None = None
+    coco_id: int | str | None = None
 
 
 def read_label_file(path: str) -> bytes:

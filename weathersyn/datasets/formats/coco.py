@@ -145,6 +145,7 @@ def _parse(labels: Labels, data: bytes, file: str) -> Iterator[Entry]:
     parents = {category.supercategory for category in content.categories}
     abstract = {_normal(c.id) for c in content.categories if c.name in parents and c.supercategory != c.name} - used
     labels.classes += (names[id] for id in sorted(names.keys() - abstract, key=lambda id: (isinstance(id, str), id)))
+    labels.metadata.coco_categories[file] = {id: names[id] for id in names.keys() - abstract if isinstance(id, int)}
     for described in content.categories:
         if described.supercategory and _normal(described.id) not in abstract:
             labels.metadata.supercategories.setdefault(names[_normal(described.id)], described.supercategory)
@@ -180,6 +181,14 @@ def _normal(id: Id) -> Id:
     return int(id) if isinstance(id, str) and id.isascii() and id.isdigit() and len(id) < 30 else id
 
 
+def _as_result_id(id: Id) -> int | str:
+    """A results file has whole numbers or text."""
+    id = _normal(id)
+    if isinstance(id, float):
+        return int(id) if id.is_integer() else str(id)
+    return id
+
+
 def _by_id(records: list[Any], kind: str, value: Callable[[Any], Any]) -> dict[Id, Any]:
     found: dict[Id, Any] = {}
     for record in records:
@@ -199,6 +208,7 @@ def _entry(image: _Image, file: str) -> Entry:
     size = whole(image.width), whole(image.height)
     entry = Entry(name, file, [], *size, group=None if group is None else str(group), attributes=attributes)
     entry.benchmark = image.benchmark_labels
+    entry.coco_id = _as_result_id(image.id)
     if image.license is not None or image.coco_url or image.flickr_url or image.date_captured:
         entry.credits = {key: value for key in _CREDITS if (value := getattr(image, key)) not in (None, "")}
     return entry
@@ -332,6 +342,23 @@ class ImageRecord(Struct, gc=False):
     group: str = ""
     benchmark_labels: BenchmarkLabels | None = None
 
+    def sample(self, root: Path) -> Sample:
+        """What it takes to read the image, without its labels. `root` is the dataset's."""
+        return Sample(self.file_name, f"{root}/{self.file_name}", self.width, self.height, [])
+
+
+class SourceImage(ImageRecord, gc=False):
+    """An image of a dataset that was not built, which may lie anywhere, and may be stored turned."""
+
+    id: Any
+    """A source's own may be text."""
+    path: str = ""
+    """Empty where the labels came without images."""
+    orientation: int = 1
+
+    def sample(self, root: Path) -> Sample:
+        return Sample(self.file_name, self.path, self.width, self.height, [], orientation=self.orientation)
+
 
 class WrittenCategory(Struct):
     id: int
@@ -398,14 +425,14 @@ class CocoWriter:
                 record.update(sample.credits or ())
                 if sample.benchmark and sample.split != "train":
                     record["benchmark_labels"] = sample.benchmark
-                annotations = self._annotations(sample.boxes)
+                annotations = self.annotations(sample.boxes, self._image_id)
                 self._image_id, self._annotation_id = self._image_id + 1, self._annotation_id + len(annotations)
                 encoded = _encode(record), _encode(annotations)[1:-1]
                 for target in filter(None, (file, also)):
                     target.add(*encoded)
 
-    def _annotations(self, boxes: list[Box]) -> list[WrittenAnnotation]:
-        written, ids, image_id = [], self._ids, self._image_id
+    def annotations(self, boxes: list[Box], image_id: int) -> list[WrittenAnnotation]:
+        written, ids = [], self._ids
         for id, box in enumerate(for_each_class(boxes, ids), self._annotation_id):
             # Thousandths of a pixel. This is several times faster than round(value, 3), and no corner is negative.
             x, y = int(box.x0 * 1e3 + 0.5), int(box.y0 * 1e3 + 0.5)

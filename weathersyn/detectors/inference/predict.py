@@ -21,11 +21,11 @@ from weathersyn.errors import WeathersynError
 from weathersyn.scoring.tables import Detections
 
 
-class BuiltImages:
-    """Some pictures of a built dataset."""
+class ImageFiles:
+    """The images that a model is run on."""
 
-    def __init__(self, root: Path, pictures: list[ImageRecord]) -> None:
-        self.samples = [Sample(p.file_name, f"{root}/{p.file_name}", p.width, p.height, []) for p in pictures]
+    def __init__(self, samples: list[Sample]) -> None:
+        self.samples = samples
 
     @cached_property
     def hashes(self) -> list[str]:
@@ -34,6 +34,13 @@ class BuiltImages:
 
     def read(self, sample: Sample) -> Pixels:
         return read_image(sample)
+
+
+class BuiltImages(ImageFiles):
+    """Some pictures of a split that is scored."""
+
+    def __init__(self, root: Path, pictures: list[ImageRecord]) -> None:
+        super().__init__([picture.sample(root) for picture in pictures])
 
 
 def read_image(sample: Sample) -> Pixels:
@@ -57,14 +64,14 @@ class Predictor:
             detector.classes = about["classes"]
         return detector
 
-    def about(self, images: BuiltImages) -> dict[str, Any]:
+    def about(self, images: ImageFiles) -> dict[str, Any]:
         """Its classes, what it was trained on, and its size and speed."""
         if (about := self._cache.about()) is None:
             about = self.detector.describe(read_image(images.samples[0]))
             self._cache.store_about(about)
         return dict(about)
 
-    def detect(self, images: BuiltImages) -> tuple[Detections, list[str]]:
+    def detect(self, images: ImageFiles) -> tuple[Detections, list[str]]:
         """The detections, and the names of the classes that their labels index."""
         rows = {digest: self._cache.rows(digest) for digest in images.hashes}
         missing = {digest: s for digest, s in zip(images.hashes, images.samples, strict=True) if rows[digest] is None}

@@ -13,7 +13,7 @@ from weathersyn._utils.seeds import derive_seed
 from weathersyn.datasets.built import find_built
 from weathersyn.datasets.discovery.reading import Location, read_dataset
 from weathersyn.datasets.images import load, required
-from weathersyn.datasets.model import ANY_CLASS, Attributes, Box, Sample
+from weathersyn.datasets.model import ANY_CLASS, Attributes, Box, Dataset, Sample
 from weathersyn.errors import WeathersynError, unknown
 from weathersyn.evaluation.explanation.heat import areas, intersections
 from weathersyn.scoring.classes import ClassMap, ScoredClasses
@@ -64,6 +64,20 @@ def read_test_set(
     else:
         dataset = read_dataset(root, format=format, images=images)
         sources = dataset.locations
+    return scenes_of(root, dataset, sources, conditions, class_map, only, has_conditions=built is not None)
+
+
+def scenes_of(
+    root: Path,
+    dataset: Dataset,
+    sources: list[Path],
+    conditions: Sequence[str],
+    class_map: ClassMap,
+    only: Sequence[str],
+    *,
+    has_conditions: bool,
+) -> TestSet:
+    """`has_conditions` says that each sample's attributes name its condition and scene, as in a build."""
     samples = [sample for sample in dataset.samples if sample.path]
     if not samples:
         raise WeathersynError(f"{root}: its labels came without images; name their folder with `images`")
@@ -77,7 +91,7 @@ def read_test_set(
     found: dict[str, ConditionScenes] = {}
     for sample in [sample for sample in samples if sample.split == "test"] or samples:
         about: Attributes = {"condition": UNBUILT, "real": False, "scene": sample.name}
-        about |= sample.attributes if built else {}
+        about |= sample.attributes if has_conditions else {}
         condition = found.setdefault(about["condition"], ConditionScenes(about["condition"], about["real"], {}))
         boxes = [replace(box, label=names[box.label]) for box in sample.boxes if box.label in names]
         condition.scenes[about["scene"]] = replace(sample, boxes=boxes)
@@ -85,7 +99,7 @@ def read_test_set(
         if name not in found:
             raise WeathersynError(unknown("condition", name, found))
     order = dict.fromkeys(conditions) or sorted(found, key=lambda name: (found[name].real, name != "clear"))
-    other_splits = ("images/train/", "images/val/") if built else ()  # which the test labels do not cover
+    other_splits = ("images/train/", "images/val/") if has_conditions else ()  # which the test labels do not cover
     lost = [problem for problem in dataset.problems if problem.images and not problem.file.startswith(other_splits)]
     notes = [f"{sum(p.images for p in lost):,} of the images cannot be used, such as {lost[0]}."] if lost else []
     return TestSet(root, [found[name] for name in order], dataset.classes, classes, sources, notes, dataset.unpacked)

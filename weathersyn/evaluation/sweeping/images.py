@@ -21,10 +21,10 @@ from weathersyn.effects import Effect
 from weathersyn.errors import WeathersynError
 from weathersyn.evaluation.compare import within
 from weathersyn.render import Renderer, encode_json
-from weathersyn.scoring.ground_truth import LabelledSplit
+from weathersyn.scoring.ground_truth import BuiltSplit
 
 
-def clear_part(test: LabelledSplit, most: int | None, seed: int) -> LabelledSplit:
+def clear_part(test: BuiltSplit, most: int | None, seed: int) -> BuiltSplit:
     if test.clear is None:
         raise WeathersynError(f"{test.built.root} has no test condition without weather; add 'clear: []' to its recipe")
     condition = test.conditions[test.clear]
@@ -37,7 +37,7 @@ def clear_part(test: LabelledSplit, most: int | None, seed: int) -> LabelledSpli
 
 
 def weathered_images(
-    clear: LabelledSplit, steps: list[Effect], choice: DepthChoice | None, seed: int, progress: bool
+    clear: BuiltSplit, steps: list[Effect], choice: DepthChoice | None, seed: int, progress: bool
 ) -> list["WeatheredImages"]:
     """The images under each step, with the scenes that the dataset's own build would find."""
     built, images, photos = clear.built, BuiltImages(clear.built.root, clear.pictures), []
