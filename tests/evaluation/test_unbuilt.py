@@ -148,6 +148,19 @@ def test_train_images_are_scored_only_when_asked_for(bdd, tmp_path):
     assert (results.conditions["all"].images, results["clear"], results.models["car"].means) == (4, None, {})
 
 
+def test_val_chooses_the_threshold_unless_it_is_scored(tmp_path):
+    for index, folder in enumerate(("clear/test", "clear/val", "haze")):
+        street(tmp_path / folder, 3, 10 * index)
+
+    def summary(split):
+        results = evaluate(tmp_path, exact, by="folder", split=split, resamples=1)
+        return {n: one.images for n, one in results.conditions.items()}, results["models"]["exact"]["threshold_from"]
+
+    assert summary(None) == ({"clear": 3}, "val")
+    assert summary("test,none") == ({"clear": 3, "haze": 3}, "val")
+    assert summary("all") == ({"clear": 6, "haze": 3}, "default")
+
+
 def test_results_stay_out_of_the_source_and_a_build_takes_no_attribute(bdd, dataset):
     with pytest.raises(WeathersynError, match="never written to"):
         evaluate(bdd, car, out=bdd / "results")

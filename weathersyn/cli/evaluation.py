@@ -28,7 +28,7 @@ from weathersyn.cli.options import (
 from weathersyn.cli.printing import plain, print_built, print_results, print_table
 from weathersyn.errors import WeathersynError
 
-_SPLITS = "train|val|test|all"
+_SPLITS = "train|val|test|none|all"
 FullPrecision = Annotated[bool, Option("--full-precision", help="fp32, even where 16 bits are faster.")]
 
 

@@ -58,8 +58,9 @@ def evaluate(
 
     A built dataset has its conditions. Any other is scored as it is, as one condition or as one for each value of `by`,
     which is "folder", "subfolder" or an attribute of its images, or several of those. Its clear condition, or the one
-    that `baseline` names, is what the others are compared with. `split` is "train", "val", "test" or "all", and by
-    default test, or else val, or else the images in no split. `format`, `images` and `frame_step` say how to read it.
+    that `baseline` names, is what the others are compared with. `split` is "train", "val", "test", "none" for
+    the images in no split, several of those, or "all". By default it is test, or else val, or else none. `format`,
+    `images` and `frame_step` say how to read the dataset.
 
     A model is a run, a checkpoint, a name, a loaded model, a `YOLO` object or a function.
     `models` and `predictions` (COCO results files, or folders of `save_txt` files) are each one, a list, or a mapping

@@ -24,6 +24,7 @@ from weathersyn.errors import WeathersynError, listing, unknown
 from weathersyn.scoring.ground_truth import ConditionImages, LabelledSplit, truth_of
 
 EVERY_SPLIT = "all"
+_NO_SPLIT = "none"
 Names = str | Sequence[str]
 """One name, several with commas between them, or a list."""
 
@@ -93,7 +94,7 @@ def open_unbuilt(
     drop_repeats(dataset)
     by, splits = as_names(by), choose_splits(root, list(_count_splits(dataset)), split)
     # The threshold is never chosen on images that are scored.
-    with_val = [*splits, "val"] if splits == ["test"] else splits
+    with_val = [*splits, "val"] if "test" in splits else splits
     usable, fingerprints = usable_images(root, dataset, with_val, progress)
     scored = [sample for sample in usable.samples if sample.split in splits]
     if not scored:
@@ -130,15 +131,16 @@ def _count_splits(dataset: Dataset) -> Counter[str | None]:
 
 def choose_splits(root: Path, present: Sequence[str | None], split: Names | None) -> list[str | None]:
     """Those that are asked for, or else test, val or the images in no split, which is None. Never train unasked."""
-    asked = as_names(split)
+    asked, choices = as_names(split), (*SPLITS, _NO_SPLIT, EVERY_SPLIT)
+    by_name: dict[str, str | None] = {one or _NO_SPLIT: one for one in (*SPLITS, None) if one in present}
     for name in asked:
-        if name not in (*SPLITS, EVERY_SPLIT):
-            raise WeathersynError(f"`split`: {unknown('split', name, (*SPLITS, EVERY_SPLIT))}")
-        if name != EVERY_SPLIT and name not in present:
-            has = ", ".join(one for one in SPLITS if one in present) or "no splits"
-            raise WeathersynError(f"`split`: {root} has no {name} split. It has {has}")
+        if name not in choices:
+            raise WeathersynError(f"`split`: {unknown('split', name, choices)}")
+        if name not in (*by_name, EVERY_SPLIT):
+            what = "images outside its splits" if name == _NO_SPLIT else f"{name} split"
+            raise WeathersynError(f"`split`: {root} has no {what}. It has {', '.join(by_name)}")
     if asked:
-        return [one for one in (*reversed(SPLITS), None) if one in present and (one in asked or EVERY_SPLIT in asked)]
+        return [one for name, one in by_name.items() if name in asked or EVERY_SPLIT in asked]
     for default in ("test", "val", None):
         if default in present:
             return [default]

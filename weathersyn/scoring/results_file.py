@@ -122,7 +122,7 @@ def read_results(path: Path, splits: list[LabelledSplit]) -> Predictions:
             names = read_names_file(file) if file.is_file() else names
     else:
         results, names = _json_results(path)
-        names = names or _names_in_rows(results, test)
+        names = names or _names_in_rows(path, results, test)
     images = np.array([rows.find(result.file_name, result.image_id) for result in results], np.int64)
     if len(images) and images.min() >= len(test.pictures) and not isinstance(test, BuiltSplit):
         raise WeathersynError(
@@ -158,9 +158,13 @@ def _json_results(path: Path) -> tuple[list[_Result], dict[int, str]]:
     return content.annotations, {category.id: category.name for category in content.categories}
 
 
-def _names_in_rows(results: list[_Result], test: LabelledSplit) -> dict[int, str]:
+def _names_in_rows(path: Path, results: list[_Result], test: LabelledSplit) -> dict[int, str]:
     """Nothing where they are the dataset's own, since rows do not tell which classes a model has and did not find."""
-    names = {result.category_id: result.category_name for result in results if result.category_name}
+    names: dict[int, str] = {}
+    for result in results:
+        id, name = result.category_id, result.category_name
+        if name and names.setdefault(id, name) != name:
+            raise WeathersynError(f"{path}: category id {id} is called both {names[id]} and {name}")
     return {} if names.items() <= set(zip(test.category_ids, test.classes, strict=True)) else names
 
 

@@ -28,6 +28,7 @@ from weathersyn.scoring.benchmarks import is_people
 from weathersyn.scoring.bootstrap import RESAMPLES, summarise
 from weathersyn.scoring.classes import ClassMap
 from weathersyn.scoring.condition import Scored, score_condition
+from weathersyn.scoring.ground_truth import BuiltSplit
 
 FORMAT_VERSION = 1
 _REPORTED = "map50", "map", "recall"
@@ -87,7 +88,7 @@ def sweep(
     evaluator = Evaluator(test, class_map, classes, allow_leaks)
     with open_models(models, Inference(imgsz, device, full_precision), test.classes, cache, progress) as predictors:
         evaluator.admit(predictors)
-        results = _score_along(axis, evaluator, predictors, depth, seed, progress)
+        results = _score_along(axis, test, evaluator, predictors, depth, seed, progress)
     step = axis.steps[0]
     facts = {
         "format_version": FORMAT_VERSION,
@@ -108,10 +109,16 @@ def sweep(
 
 
 def _score_along(
-    axis: Axis, evaluator: Evaluator, predictors: list[Predictor], depth: DepthChoice | None, seed: int, progress: bool
+    axis: Axis,
+    test: BuiltSplit,
+    evaluator: Evaluator,
+    predictors: list[Predictor],
+    depth: DepthChoice | None,
+    seed: int,
+    progress: bool,
 ) -> Json:
     """Empties `predictors`, so that each model is freed in its turn."""
-    test, truth, names = evaluator.test, evaluator.truth, evaluator.classes.names
+    truth, names = evaluator.truth, evaluator.classes.names
     by_condition, units = resample_scenes(evaluator, list(test.conditions), RESAMPLES, seed)
     [weights] = by_condition.values()
     weathered = weathered_images(test, axis.steps, depth, seed, progress)
