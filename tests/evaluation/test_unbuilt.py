@@ -96,7 +96,7 @@ def test_several_attributes_on_the_command_line(bdd, tmp_path):
     assert results["clear"] == "clear+daytime"
     assert "clear+night" in results["bad_weather"]
     assert "mAP50 under clear+daytime" in printed
-    assert len(list(bdd.glob(f"{results['dataset'].removeprefix(f'{bdd}/')}/*.jpg"))) == len(TAGS)
+    assert (tmp_path / "results/report.html").read_text().count("data:image/jpeg") >= len(results.conditions)
 
 
 @pytest.mark.parametrize(
@@ -183,7 +183,9 @@ def test_scores_and_intervals_are_those_of_a_build(tmp_path):
     built = evaluate(weathersyn.build(recipe, out=tmp_path / "built"), shaky, resamples=50)
     results = evaluate(root, shaky, by="folder", resamples=50)
     assert results["conditions"] == built["conditions"]
-    assert results["models"]["shaky"]["conditions"] == built["models"]["shaky"]["conditions"]
+    pictures = dict.fromkeys(("frame", "missed"))  # which name files, and a build renames those
+    for name, own in results["models"]["shaky"]["conditions"].items():
+        assert own | pictures == built["models"]["shaky"]["conditions"][name] | pictures
     assert 0 < scores(results)["Fog"] < 1
     assert any(note.startswith("1 of the images cannot be used") for note in results.notes)
 
