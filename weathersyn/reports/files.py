@@ -17,7 +17,7 @@ _INTRODUCTIONS = {
     "By visibility": [tables.VISIBILITY],
     "Where the models look": [tables.HEAT],
 }
-_SCOPES = "drop", "all_classes", "miss_rate", "voc"
+_SCOPES = "drop", "gap", "all_classes", "miss_rate", "voc"
 _LATEX = {sign: f"\\{sign}" for sign in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -71,6 +71,7 @@ def as_markdown(results: Json) -> str:
         "Real beside synthetic": [grid for _, grid in tables.real_beside_synthetic(results)],
         "By the benchmark's rules": [tables.by_benchmark(results)],
         "Drops from clear": [tables.drops(results)],
+        "Gaps from the baseline": [tables.gaps(results)],
         "By visibility": [*tables.visibility(results)],
         "Differences between models": [tables.differences(results)],
         "Where the models look": [tables.heat(results)],

@@ -164,6 +164,22 @@ def drops(results: Json) -> Grid | None:
     return Grid("mAP50 lost", names, rows, _images(results, names)) if names else None
 
 
+def gaps(results: Json) -> Grid | None:
+    """Give the mAP50 by which each other condition, and their mean, lies under a real baseline."""
+
+    def gap(model: Json, part: str, key: str) -> Json | None:
+        scores: Json = model["means"] if part == "means" else model[part][key]
+        return scores.get("gap")
+
+    models = results["models"]
+    first = next(iter(models.values()))
+    columns = [column for column in _columns(results, first["means"]) if gap(first, *column[1:])]
+    rows = [
+        (name, [cell(gap(model, part, key), "map50") for _, part, key in columns]) for name, model in models.items()
+    ]
+    return _of_columns(results, f"mAP50 under {results['clear']}, unpaired", columns, rows) if columns else None
+
+
 def _pooled_visibility(results: Json) -> Grid | None:
     """Pooled over the synthetic weathers. Every model has the same objects in a band."""
     pooled = {name: model["means"].get("synthetic", {}).get("visibility") for name, model in results["models"].items()}
