@@ -10,25 +10,22 @@ from weathersyn._utils.pixels import Pixels
 from weathersyn.depth.edges import cell_colours
 from weathersyn.depth.planes import Plane
 
-CELLS = 160
+_CELLS = 160
 
 
 class Grid:
-    """An image at `CELLS` along its long side. Positions are in long sides, so that they hold at any image size."""
+    """So many cells along an image's long side. Positions are in long sides, so that they hold at any image size."""
 
-    def __init__(self, image: Pixels, shape: tuple[int, ...] | None = None) -> None:
+    def __init__(self, image: Pixels, cells: int) -> None:
         height, width = image.shape[:2]
-        self.height, self.width = height / max(height, width), width / max(height, width)
-        self.cells = max(shape) if shape else min(CELLS, max(height, width))
-        rows, columns = shape or (max(round(self.cells * side), 1) for side in (self.height, self.width))
-        self.shape = rows, columns
+        self.height, self.width, self.cells = height / max(height, width), width / max(height, width), cells
+        self.shape = rows, columns = max(round(cells * self.height), 1), max(round(cells * self.width), 1)
         self.x = ((np.arange(columns) + 0.5) * (self.width / columns)).astype(np.float32)
         self.y = ((np.arange(rows) + 0.5) * (self.height / rows)).astype(np.float32)
-        self.colours = self.colours_of(image)
 
-    def colours_of(self, image: Pixels) -> Plane:
+    def colours_of(self, image: Pixels, samples: int) -> Plane:
         """Red, green and blue planes, in grey levels. Averaging every pixel would take as long as all the rest."""
-        return cell_colours(image, (0, 0, self.width, self.height), *self.shape, samples=3)
+        return cell_colours(image, (0, 0, self.width, self.height), *self.shape, samples)
 
     def row(self, y: float) -> int:
         """How many rows lie above `y`."""
@@ -44,3 +41,12 @@ class Grid:
     def blurred(self, plane: NDArray[Any], across: float, down: float | None = None) -> Plane:
         size = self.odd(across), self.odd(across if down is None else down)
         return np.asarray(cv2.blur(plane.astype(np.float32, copy=False), size), np.float32)
+
+
+class Picture(Grid):
+    """An image's colours on the grid on which its scene is found."""
+
+    def __init__(self, image: Pixels) -> None:
+        side = max(image.shape[:2])
+        super().__init__(image, min(_CELLS, max(side // 2, min(side, 64))))
+        self.colours = self.colours_of(image, samples=3)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from weathersyn._utils.jit import compiled, inlined
-from weathersyn.depth.grid import Grid
+from weathersyn.depth.grid import Picture
 from weathersyn.depth.horizon import Gradients, Perspective
 from weathersyn.depth.objects import LabelledObject
 from weathersyn.depth.planes import Plane
@@ -16,7 +16,7 @@ _LEAST_BONNET_EDGE = 0.52
 _STEP_COST = 0.45
 
 
-def find_bonnet(grid: Grid, gradients: Gradients, seen: Perspective, objects: Sequence[LabelledObject]) -> Plane:
+def find_bonnet(grid: Picture, gradients: Gradients, seen: Perspective, objects: Sequence[LabelledObject]) -> Plane:
     """For each column, the y at which the bonnet or dashboard starts: the image's height if there is none.
 
     It is an arch that shows as an edge over nearly the whole width of a wide frame, below every object.
@@ -76,7 +76,7 @@ def _best_arch(edge: Plane, first: int) -> tuple[float, Plane]:
 
 
 def find_ground_line(
-    grid: Grid, gradients: Gradients, seen: Perspective, objects: Sequence[LabelledObject], hidden: NDArray[np.bool_]
+    grid: Picture, gradients: Gradients, seen: Perspective, objects: Sequence[LabelledObject], hidden: NDArray[np.bool_]
 ) -> Plane:
     """For each column, the y at which the ground ends. The `hidden` cells tell nothing of it."""
     first, rows = min(grid.row(seen.horizon), len(grid.y) - 1), len(grid.y)

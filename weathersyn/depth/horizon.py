@@ -8,7 +8,7 @@ import numpy as np
 
 from weathersyn._utils.jit import compiled
 from weathersyn.depth.geometry import Geometry
-from weathersyn.depth.grid import Grid
+from weathersyn.depth.grid import Grid, Picture
 from weathersyn.depth.objects import LabelledObject
 from weathersyn.depth.planes import Plane, smoothstep
 
@@ -38,7 +38,7 @@ class Gradients(NamedTuple):
     down: Plane
 
     @classmethod
-    def of(cls, grid: Grid) -> "Gradients":
+    def of(cls, grid: Picture) -> "Gradients":
         brightness = np.sqrt(grid.colours[0] + 2 * grid.colours[1] + grid.colours[2] + 40)
         # In whole numbers, which every processor adds alike.
         levels = (brightness * F(7.8)).astype(np.uint8)
@@ -47,7 +47,7 @@ class Gradients(NamedTuple):
 
 
 def find_perspective(
-    grid: Grid, gradients: Gradients, sky: Plane, objects: Sequence[LabelledObject], geometry: Geometry
+    grid: Picture, gradients: Gradients, sky: Plane, objects: Sequence[LabelledObject], geometry: Geometry
 ) -> Perspective:
     x, y, certainty = _vanishing_point(grid, gradients)
     horizon = y * certainty + _USUAL_HORIZON * grid.height * (1 - certainty)
@@ -89,7 +89,7 @@ def _fitted(standing: list[tuple[float, float]], prior: Perspective, sd: float) 
     return Perspective(horizon, prior.vanishing_x, min(max(camera, 0.5 * prior.camera_height_m), 200), 1)
 
 
-def _vanishing_point(grid: Grid, gradients: Gradients) -> tuple[float, float, float]:
+def _vanishing_point(grid: Picture, gradients: Gradients) -> tuple[float, float, float]:
     """Its x and y, and how certain it is. It needs lines from both sides: one long edge points to many places."""
     across, down = gradients
     tensor = (np.asarray(cv2.blur(product, (3, 3)), F) for product in (across * across, across * down, down * down))
@@ -105,13 +105,13 @@ def _vanishing_point(grid: Grid, gradients: Gradients) -> tuple[float, float, fl
     return (float(x[column]) + half) * certainty + grid.width / 2 * (1 - certainty), float(y[row]) + half, certainty
 
 
-def _foreshortened(grid: Grid, gradients: Gradients) -> float:
+def _foreshortened(grid: Picture, gradients: Gradients) -> float:
     """How far the lowest third of the picture is paved, with its marks flattened as on ground seen at a slant."""
     across, down = (np.abs(plane[len(plane) * 2 // 3 :, ::2]).mean(dtype=np.float64) for plane in gradients)
     return float(smoothstep((down / (across + 0.3) - 1.1) / 0.25) * _paved(grid, gradients, 0.6 * grid.height))
 
 
-def _paved(grid: Grid, gradients: Gradients, horizon: float) -> float:
+def _paved(grid: Picture, gradients: Gradients, horizon: float) -> float:
     """How far enough of the picture below the horizon is smooth and nearly grey. Lines also meet on a laid table."""
     part = np.s_[min(grid.row(horizon + 0.03), len(grid.y) - 1) :: 2, ::4]
     red, green, blue = (plane[part] for plane in grid.colours)

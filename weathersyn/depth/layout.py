@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from weathersyn._utils.pixels import Pixels
 from weathersyn.depth.edges import links, smooth
 from weathersyn.depth.geometry import Geometry
-from weathersyn.depth.grid import Grid
+from weathersyn.depth.grid import Picture
 from weathersyn.depth.ground import find_bonnet, find_ground_line
 from weathersyn.depth.horizon import Gradients, Perspective, find_perspective, whole_height_m
 from weathersyn.depth.objects import LabelledObject
@@ -58,7 +58,7 @@ class Earlier(NamedTuple):
     """How far the horizon and the bonnet move from that frame's to this one's."""
 
 
-def estimate_layout(image: Pixels, grid: Grid, view: View, earlier: Earlier | None = None) -> Layout:
+def estimate_layout(image: Pixels, grid: Picture, view: View, earlier: Earlier | None = None) -> Layout:
     """From the picture, the camera and the labels, without any depth map."""
     geometry = view.geometry
     objects = [
@@ -101,14 +101,14 @@ def estimate_layout(image: Pixels, grid: Grid, view: View, earlier: Earlier | No
     return Layout(seen, inverse_depth, as_matte(sky), ground, bonnet, tuple(placed))
 
 
-def _cells_in(objects: Sequence[LabelledObject], grid: Grid) -> NDArray[np.bool_]:
+def _cells_in(objects: Sequence[LabelledObject], grid: Picture) -> NDArray[np.bool_]:
     boxed = np.zeros(grid.shape, bool)
     for one in objects:
         boxed[grid.row(one.y0) : grid.row(one.y1), grid.column(one.x0) : grid.column(one.x1)] = True
     return boxed
 
 
-def _spare(ground: Matte, grid: Grid, placed: Sequence[PlacedObject]) -> None:
+def _spare(ground: Matte, grid: Picture, placed: Sequence[PlacedObject]) -> None:
     """An object without an outline must not be buried in snow. A level strip stays bare, too wide to show its box."""
     for one in placed:
         x0, y0, x1, y1 = one.label[:4]
@@ -118,7 +118,7 @@ def _spare(ground: Matte, grid: Grid, placed: Sequence[PlacedObject]) -> None:
             ground[rows] = np.minimum(ground[rows], as_matte(smoothstep(beside - 0.3)))
 
 
-def _from_above(grid: Grid, altitude_m: float, objects: Sequence[LabelledObject], outlines: list[Outline]) -> Layout:
+def _from_above(grid: Picture, altitude_m: float, objects: Sequence[LabelledObject], outlines: list[Outline]) -> Layout:
     return Layout(
         Perspective(-1, grid.width / 2, altitude_m, 0),
         np.full(grid.shape, 1 / altitude_m, F),
@@ -129,7 +129,7 @@ def _from_above(grid: Grid, altitude_m: float, objects: Sequence[LabelledObject]
     )
 
 
-def _above_horizon(sky: Plane, seen: Perspective, grid: Grid, may_move: bool) -> tuple[Plane, Perspective]:
+def _above_horizon(sky: Plane, seen: Perspective, grid: Picture, may_move: bool) -> tuple[Plane, Perspective]:
     """A horizon that is sure cuts the sky off, and one that is a guess moves down below it."""
     sure = seen.certainty * seen.certainty * seen.certainty
     # Where little speaks for the open air, a small bright patch may as well be a lamp or a plate.
@@ -141,7 +141,7 @@ def _above_horizon(sky: Plane, seen: Perspective, grid: Grid, may_move: bool) ->
     return sky, seen._replace(horizon=max(seen.horizon, float(rows[-1])))
 
 
-def _distance_m(thing: LabelledObject, grid: Grid, seen: Perspective, geometry: Geometry) -> float:
+def _distance_m(thing: LabelledObject, grid: Picture, seen: Perspective, geometry: Geometry) -> float:
     """By where its feet are, as far as its size allows: near the horizon, a pixel's error is tens of metres."""
     by_feet = max(thing.y1 - seen.horizon, 0) / (geometry.focal * seen.camera_height_m)
     nearness = seen.certainty * by_feet + (1 - seen.certainty) / _UNSURE_M
@@ -155,7 +155,7 @@ def _distance_m(thing: LabelledObject, grid: Grid, seen: Perspective, geometry: 
 
 
 def _background(
-    grid: Grid, seen: Perspective, geometry: Geometry, sky: Plane, ground_line: Plane, placed: list[PlacedObject]
+    grid: Picture, seen: Perspective, geometry: Geometry, sky: Plane, ground_line: Plane, placed: list[PlacedObject]
 ) -> Plane:
     """The ground, and walls that stand where it ends. Worked out in fourth roots, which are close to logarithms."""
 
@@ -196,7 +196,7 @@ def _background(
     return np.asarray(roots * roots)
 
 
-def _bring_forward(roots: Plane, grid: Grid, thing: PlacedObject) -> None:
+def _bring_forward(roots: Plane, grid: Picture, thing: PlacedObject) -> None:
     """An object takes its background with it, in a bulge too wide to show its box.
 
     That comes all the way where the two cannot be told apart, and otherwise far enough to hide a flaw in the outline.

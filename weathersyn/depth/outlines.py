@@ -38,7 +38,7 @@ def find_outline(image: Pixels, grid: Grid, thing: LabelledObject, boxed: NDArra
     beside, beyond = 0.3 * min(width, height) + 0.004, 0.06 * height + 0.004
     left, top = max(thing.x0 - beside, 0.0), max(thing.y0 - beyond, 0.0)
     window = left, top, min(thing.x1 + beside, grid.width), min(thing.y1 + beyond, grid.height)
-    cell = max(((window[2] - left) * (window[3] - top) / _MOST_CELLS) ** 0.5, _FINEST_CELL)
+    cell = max(((window[2] - left) * (window[3] - top) / _MOST_CELLS) ** 0.5, _FINEST_CELL, 1 / max(image.shape[:2]))
     colours = cell_colours(
         image, window, max(round((window[3] - top) / cell), 1), max(round((window[2] - left) / cell), 1)
     )
@@ -50,8 +50,8 @@ def find_outline(image: Pixels, grid: Grid, thing: LabelledObject, boxed: NDArra
     shares, _ = _reweighed(palette, prior, shares, trust, apart)
     smooth(shares, taken)
     # Colours also differ across a gradient or a texture. An object's outline lies on edges too, though fewer of
-    # those show in a small one.
-    needed = 0.62 + 0.4 * min(max((height / cell - 10) / 25, 0), 1)
+    # those show in a small one, or in a car that stands in a row.
+    needed = 0.6 + (0.42 if thing.kind.shape == "person" else 0.1) * min(max((height / cell - 10) / 25, 0), 1)
     distinctness = min(max((apart + _on_edges(shares, prior, colours) - needed) / 0.2, 0), 1)
     return Outline(window, _hardened(shares, prior, float(distinctness > DISTINCT)), distinctness)
 
@@ -178,9 +178,10 @@ def _on_edges(shares: Plane, prior: Plane, colours: Plane) -> float:
             is_boxed |= prior[j, i] > 0
             if prior[j, i] and shares[j, i] > _EDGE_SHARE:
                 first, last = min(first, i), i
-        count += 2 * is_boxed
+        count += 2 * (is_boxed and first > last)
         for edge in (first, last + 1):
-            if first <= last:
+            if first <= last and 0 < edge < columns:  # the image's own edge tells nothing
+                count += 1
                 before, after, step = max(edge - 2, 0), min(edge + 1, columns - 1), F(0)
                 for channel in range(3):
                     step = max(step, abs(colours[channel, j, before] - colours[channel, j, after]))

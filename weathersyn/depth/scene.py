@@ -9,7 +9,7 @@ from weathersyn._utils.jit import compiled
 from weathersyn._utils.pixels import Pixels
 from weathersyn.depth.edges import cell_colours, enlarged, stretched
 from weathersyn.depth.geometry import Geometry
-from weathersyn.depth.grid import Grid
+from weathersyn.depth.grid import Picture
 from weathersyn.depth.layout import Earlier, Layout, PlacedObject, estimate_layout
 from weathersyn.depth.measured import with_map
 from weathersyn.depth.planes import Matte, Plane
@@ -24,7 +24,6 @@ _SHARP_ENOUGH = 3
 class SceneMaps(View):
     """A view together with what was found in the clear image. The three maps have the image's height and width."""
 
-    grid: Grid
     layout: Layout
     inverse_depth: Plane
     """One over the distance in metres. It does not count where there is `sky`."""
@@ -39,12 +38,15 @@ def find_scene(image: Pixels, view: View | None = None, earlier: Earlier | None 
     if isinstance(view, SceneMaps) and view.sky.shape == image.shape[:2]:
         return view
     view = view or View()
-    grid = Grid(image, view.layout.sky.shape if isinstance(view, SceneMaps) else None)
-    layout = view.layout if isinstance(view, SceneMaps) else find_layout(image, grid, view, earlier)
-    return replace(scene_from(layout, image, view.geometry, grid), moment=view.moment)
+    if isinstance(view, SceneMaps):
+        found = scene_from(view.layout, image, view.geometry)
+    else:
+        picture = Picture(image)
+        found = scene_from(find_layout(image, picture, view, earlier), image, view.geometry, picture.colours)
+    return replace(found, moment=view.moment)
 
 
-def find_layout(image: Pixels, grid: Grid, view: View, earlier: Earlier | None = None) -> Layout:
+def find_layout(image: Pixels, grid: Picture, view: View, earlier: Earlier | None = None) -> Layout:
     if earlier and earlier.layout.sky.shape != grid.shape:  # another camera after all
         earlier = None
     layout = estimate_layout(image, grid, view, earlier)
@@ -53,16 +55,25 @@ def find_layout(image: Pixels, grid: Grid, view: View, earlier: Earlier | None =
     return layout._replace(inverse_depth=layout.inverse_depth.astype(np.float16))
 
 
-def scene_from(layout: Layout, image: Pixels, geometry: Geometry, grid: Grid | None = None) -> SceneMaps:
-    """Fit a layout, which may have been found at another size of the image, to the edges of its pixels."""
-    (height, width), grid = image.shape[:2], grid or Grid(image, layout.sky.shape)
+def scene_from(layout: Layout, image: Pixels, geometry: Geometry, colours: Plane | None = None) -> SceneMaps:
+    """Fit a layout, which may have been found at another size of the image, to the edges of its pixels.
+
+    `colours` are those of the layout's cells, if they are at hand.
+    """
+    (height, width), side = image.shape[:2], max(image.shape[:2])
     inverse_depth = stretched(layout.inverse_depth.astype(F), (height, width))
-    sky, ground = (enlarged(matte, grid.colours, image, (0, 0, width, height)) for matte in (layout.sky, layout.ground))
+    if side <= 2 * max(layout.sky.shape):
+        sky, ground = _resized(layout.sky, width, height), _resized(layout.ground, width, height)
+    else:
+        if colours is None:
+            rows, columns = layout.sky.shape
+            colours = cell_colours(image, (0, 0, width / side, height / side), rows, columns, samples=3)
+        sky, ground = (enlarged(matte, colours, image, (0, 0, width, height)) for matte in (layout.sky, layout.ground))
     for one in layout.objects:
         if placed := _pixels_of(one, image):
             _stand(*placed, F(0 if layout.is_measured else 1 / one.distance_m), inverse_depth, sky, ground)
     objects = tuple(one.label for one in layout.objects)
-    return SceneMaps(geometry, objects, grid=grid, layout=layout, inverse_depth=inverse_depth, sky=sky, ground=ground)
+    return SceneMaps(geometry, objects, layout=layout, inverse_depth=inverse_depth, sky=sky, ground=ground)
 
 
 def _pixels_of(thing: PlacedObject, image: Pixels) -> tuple[Matte, int, int] | None:
@@ -74,7 +85,11 @@ def _pixels_of(thing: PlacedObject, image: Pixels) -> tuple[Matte, int, int] | N
         return None
     if thing.label.outline is None and right - left > _SHARP_ENOUGH * matte.shape[1]:
         return enlarged(matte, cell_colours(image, window, *matte.shape), image, (left, top, right, bottom)), left, top
-    return np.asarray(cv2.resize(matte, (right - left, bottom - top), interpolation=cv2.INTER_LINEAR_EXACT)), left, top
+    return _resized(matte, right - left, bottom - top), left, top
+
+
+def _resized(matte: Matte, width: int, height: int) -> Matte:
+    return np.asarray(cv2.resize(matte, (width, height), interpolation=cv2.INTER_LINEAR_EXACT), np.uint8)
 
 
 @compiled

@@ -5,14 +5,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from weathersyn._utils.jit import compiled
-from weathersyn.depth.grid import Grid
+from weathersyn.depth.grid import Picture
 from weathersyn.depth.planes import Plane
 
 F = np.float32
 _NEIGHBOURS = np.ones((3, 3), np.uint8)
 
 
-def find_sky(grid: Grid, lowest: float) -> Plane:
+def find_sky(grid: Picture, lowest: float) -> Plane:
     """The share of each cell that is sky. There is none below `lowest`."""
     rows, sky = grid.row(lowest), np.zeros(grid.shape, F)
     if not rows or not (certain := _open_sky(grid, rows)).any():
@@ -44,7 +44,7 @@ def _likeness(colours: Plane, near: Plane, reds: Plane, greens: Plane, blues: Pl
     return out
 
 
-def _open_sky(grid: Grid, rows: int) -> NDArray[np.bool_]:
+def _open_sky(grid: Picture, rows: int) -> NDArray[np.bool_]:
     """Smooth stretches of a sky's colour that start near the top. One that runs down to the bottom is a wall."""
     red, green, blue = grid.colours
     brightest = float(np.sort(blue[::4, ::4], axis=None)[-1 - blue.size // 1600])

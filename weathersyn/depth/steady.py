@@ -3,7 +3,7 @@
 import numpy as np
 
 from weathersyn._utils.pixels import Pixels
-from weathersyn.depth.grid import Grid
+from weathersyn.depth.grid import Picture
 from weathersyn.depth.layout import Earlier, Layout
 from weathersyn.depth.planes import Plane
 from weathersyn.depth.scene import find_layout
@@ -26,7 +26,7 @@ class SceneTracker:
         self._seconds, self._frames = 0.0, 0
 
     def follow(self, image: Pixels, view: View, seconds: float) -> Layout:
-        grid, step = Grid(image), max(seconds - self._seconds, 0)
+        grid, step = Picture(image), max(seconds - self._seconds, 0)
         self._seconds, self._frames = seconds, self._frames + 1
 
         def share(lag: float) -> float:

@@ -1,4 +1,4 @@
-"""What the kernels share: their types, how they are compiled, and two machine instructions."""
+"""What the kernels share: their types, how they are compiled, and three machine instructions."""
 
 from collections.abc import Callable
 from hashlib import blake2b
@@ -7,6 +7,7 @@ from typing import Any
 
 import numba
 import numpy as np
+from llvmlite import ir
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
@@ -62,6 +63,27 @@ def _fma(typing_context: Any, first: Any, second: Any, added: Any) -> Any:
 
 fma: Callable[[Any, Any, Any], np.float32] = intrinsic(_fma)
 """a * b + c in float32, rounded once. Asked for by name it is the same on every CPU, which fastmath's is not."""
+
+
+RAMP = 16
+
+
+def _ramp(typing_context: Any, out: Any, index: Any, start: Any, slope: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        array, index, *numbers = arguments
+        vector, lane = ir.VectorType(ir.FloatType(), RAMP), ir.IntType(32)
+        first = ir.Constant(ir.VectorType(lane, RAMP), [0] * RAMP)
+        alone = (builder.insert_element(vector(ir.Undefined), number, lane(0)) for number in numbers)
+        start, slope = (builder.shuffle_vector(one, one, first) for one in alone)
+        values = builder.fadd(start, builder.fmul(slope, vector([float(i) for i in range(RAMP)])))
+        place = builder.gep(context.make_array(signature.args[0])(context, builder, array).data, [index])
+        builder.store(values, builder.bitcast(place, vector.as_pointer()), align=4)
+
+    return numba.void(out, numba.int64, numba.float32, numba.float32), generate
+
+
+ramp: Callable[[Floats, Any, Any, Any], None] = intrinsic(_ramp)
+"""Set the `RAMP` values from out[index] to start + i * slope. numba would write so short a loop a value at a time."""
 
 
 def to_fraction(weight: float) -> np.uint16:

@@ -7,24 +7,29 @@ import numpy as np
 from numpy.typing import NDArray
 
 from weathersyn._utils.jit import inlined
-from weathersyn.effects.kernels.jit import Bytes, Floats, Indices, Offsets, fma, kernel, read_only
+from weathersyn.effects.kernels.jit import RAMP, Bytes, Floats, Indices, Offsets, fma, kernel, ramp, read_only
 from weathersyn.effects.kernels.noise import fill_normal, random_bits
 
 F = np.float32
-_TILE = 128
+_TILE = 256
 """The width of the strips, in pixels, whose values fit the first-level cache."""
+_PADDED = _TILE + RAMP
 _WHITE_BALANCE = (2.0, 1.0, 1.7)
 """A sensor sees less red and blue than green, so their noise is amplified by this much."""
 SKY_M = 3000
 _ROOF_SNOW = 0.005
 """Its thickness in long sides."""
 
-# Where each field starts among the planes. The steps run in this order.
-_GREY, _PIVOT, _BOOST, _GAIN, _SKY_SHARE, _SKY, _WET, _MIRROR = 0, 1, 2, 3, 6, 7, 10, 11
-_SNOW, _ROOFS, _SHADE, _EXTINCTION, _AIR_LEVEL, _GLOW, _PLANES = 14, 15, 16, 17, 18, 19, 22
+# Where each field starts among the planes, and after those, what is worked out for each pixel.
+_GREY, _PIVOT, _BOOST, _GAIN, _LEVEL, _ROOFS, _EXTINCTION, _AIR_LEVEL, _GLOW = 0, 1, 2, 3, 6, 7, 8, 9, 10
+_SKY_SHARE, _SKY, _WET, _MIRROR, _SNOW, _SHADE = 13, 14, 17, 18, 21, 22
+_LIGHT, _IS_SKY, _IS_GROUND, _DISTANCE, _RELIEF, _SPARE, _PLANES = 23, 26, 27, 28, 29, 30, 33
 
 _NO_BYTES: Bytes = np.zeros((1, 1), np.uint8)
 _NO_SCENE = np.zeros((1, 1), F), _NO_BYTES, _NO_BYTES
+
+Between = tuple[Indices, Indices, Floats, Indices]
+"""For each pixel: the cells before and after it, how far it lies towards the second, and where that pair ends."""
 
 Field = NDArray[np.floating] | float
 """A number, a plane of the grid, or three planes or three numbers (3 x 1 x 1) for red, green and blue."""
@@ -43,6 +48,8 @@ class Lighting:
     pivot: Field = 0
     """Light is multiplied by 1 + `boost` times its excess over this."""
     gain: Field = 1
+    level: Field = 1
+    """A second gain, the same for red, green and blue."""
     sky: Field | None = None
     sky_share: Field = 0
     """The sky loses this share of its own light, and gains `sky`."""
@@ -50,7 +57,7 @@ class Lighting:
     mirror: Field = 0
     """The ground loses `wet` of its own light, and gains this."""
     snow: Field | None = None
-    """It lies on the ground where this is over 0, give or take the texture."""
+    """It lies on the ground where this is over 0, give or take the texture. It needs `wet` and `extinction`."""
     roofs: Field = 0
     shade: Field = 1
     snow_colour: tuple[float, ...] = (1, 1, 1)
@@ -78,45 +85,46 @@ def relight(image: Bytes, lighting: Lighting, scene: tuple[Floats, Bytes, Bytes]
         _PIVOT: it.pivot,
         _BOOST: it.boost,
         _GAIN: it.gain,
+        _LEVEL: it.level,
+        _ROOFS: it.roofs,
+        _EXTINCTION: it.extinction,
+        _AIR_LEVEL: it.air_level,
+        _GLOW: it.glow,
         _SKY_SHARE: it.sky_share,
         _SKY: it.sky,
         _WET: it.wet,
         _MIRROR: it.mirror,
         _SNOW: it.snow,
-        _ROOFS: it.roofs,
         _SHADE: it.shade,
-        _EXTINCTION: it.extinction,
-        _AIR_LEVEL: it.air_level,
-        _GLOW: it.glow,
     }
-    scratch = np.zeros(4 * _PLANES * _TILE + 16, F)
-    aligned = scratch[-scratch.ctypes.data % 64 // 4 :][
-        : 4 * _PLANES * _TILE
-    ]  # so that no vector spans two cache lines
+    memory = np.zeros(3 * _PLANES * _TILE + 16, F)
+    scratch = memory[-memory.ctypes.data % 64 // 4 :][: 3 * _PLANES * _TILE]  # so that no vector spans two cache lines
     varying, places = list[Floats](), list[int]()
-    for (start, given), end in zip(fields.items(), [*list(fields)[1:], _PLANES], strict=True):
+    for (start, given), end in zip(fields.items(), [*list(fields)[1:], _LIGHT], strict=True):
         values = np.asarray(0 if given is None else given, F)
         if values.ndim and values.shape[-2:] != (1, 1):
             varying += list(values) if values.ndim == 3 else [values] * (end - start)
             places += range(start, end)
         else:
-            aligned.reshape(4, _PLANES, _TILE)[:2, start:end] = values.reshape(-1, 1)
+            scratch.reshape(3, _PLANES, _TILE)[2, start:end] = values.reshape(-1, 1)
     planes = np.array(varying, F) if varying else np.zeros((0, 1, 1), F)
     is_recoloured = it.saturation != 1 or bool(it.withering) or bool(np.any(it.grey))
+    has_glow = bool(np.any(it.glow))
     out = np.empty(image.shape, np.uint8)
     _relight(
         read_only(image).reshape(height, -1),
         (*scene, it.texture),
         planes,
         np.array(places, np.int64),
+        np.zeros(len(places), np.int64),
         _between(height, planes.shape[1]),
         _between(width, planes.shape[2]),
-        (is_recoloured, *(step is not None for step in (it.boost, it.sky, it.wet, it.snow, it.extinction))),
+        (is_recoloured, *(step is not None for step in (it.boost, it.sky, it.wet, it.snow, it.extinction)), has_glow),
         (F(it.saturation), F(it.withering)),
         tuple(map(F, it.snow_colour)),
         tuple(map(F, (*it.air, *it.by_colour, it.setback_m, it.toe))),
         (F(it.noise[0]), F(it.noise[1]), it.noise[2]),
-        aligned.reshape(4, -1),
+        scratch.reshape(3, -1),
         np.zeros(3 * _TILE, np.uint8),
         out.reshape(height, -1),
     )
@@ -124,11 +132,11 @@ def relight(image: Bytes, lighting: Lighting, scene: tuple[Floats, Bytes, Bytes]
 
 
 @lru_cache(16)
-def _between(pixels: int, cells: int) -> tuple[Indices, Indices, Floats]:
-    """For each pixel, the cells before and after it, and how far it lies towards the second."""
-    places = ((np.arange(pixels) + 0.5) * (cells / pixels) - 0.5).clip(0, cells - 1)
-    before = places.astype(np.uint32)
-    return before, np.minimum(before + 1, cells - 1).astype(np.uint32), (places - before).astype(F)
+def _between(pixels: int, cells: int) -> Between:
+    places = (np.arange(pixels) + 0.5) * (cells / pixels) - 0.5
+    cell = np.floor(places)
+    before, after = (index.clip(0, cells - 1).astype(np.uint32) for index in (cell, cell + 1))
+    return before, after, (places - cell).astype(F), np.searchsorted(cell, cell, "right").astype(np.uint32)
 
 
 @inlined
@@ -177,119 +185,159 @@ def _transmission(thickness: np.float32) -> np.float32:
     return left * left
 
 
-Rows = tuple[Floats, Floats, np.float32]
-"""The fields along the grid's rows above and below a row of pixels, and how far it lies towards the second."""
+# The steps work on one array, at constant places in it. Between separate arrays, every short loop would first have to
+# check that they do not overlap.
 
 
 @inlined
-def _field(rows: Rows, plane: int, x: int) -> np.float32:
-    return _mix(rows[0][plane * _TILE + x], rows[1][plane * _TILE + x], rows[2])
+def _at(work: Floats, plane: int, x: int) -> np.float32:
+    return work[plane * _TILE + x]  # type: ignore[no-any-return]
 
 
 @inlined
-def _stretch(plane: Floats, before: Indices, after: Indices, weights: Floats, out: Floats) -> None:
-    for x in range(len(weights)):
-        out[x] = _mix(plane[before[x]], plane[after[x]], weights[x])
+def _put(work: Floats, plane: int, x: int, value: np.float32) -> None:
+    work[plane * _TILE + x] = value
 
 
 @inlined
-def _recolour(light: Floats, rows: Rows, saturation: np.float32, withering: np.float32) -> None:
-    for x in range(_TILE):
-        red, green, blue = light[x], light[_TILE + x], light[2 * _TILE + x]
+def _load(work: Floats, plane: int, values: Bytes | Floats, scale: float, offset: float) -> None:
+    for x in range(len(values)):
+        _put(work, plane, x, fma(F(values[x]), scale, offset))
+
+
+@inlined
+def _extremes(values: Bytes) -> tuple[int, int]:
+    least, most = np.uint8(255), np.uint8(0)
+    for x in range(len(values)):
+        least, most = min(least, values[x]), max(most, values[x])
+    return int(least), int(most)
+
+
+@inlined
+def _recolour(work: Floats, saturation: np.float32, withering: np.float32) -> None:
+    for x in range(_TILE if withering else 0):
+        red, green, blue = _at(work, _LIGHT, x), _at(work, _LIGHT + 1, x), _at(work, _LIGHT + 2, x)
         leafy = withering * _positive(green - (red if red > blue else blue) * F(0.9))
-        red, green = red - leafy * F(0.2), green - leafy
-        blue += withering * _unit(leafy * F(60)) * _positive(green * F(0.7) - blue)
-        grey, paled = fma(red, 0.2126, fma(green, 0.7152, blue * F(0.0722))), _field(rows, _GREY, x)
-        paled *= _unit((blue - red) * F(16)) * _unit(fma(green, 9, -0.3))
-        light[x] = _mix(_mix(grey, red, saturation), blue, paled)
-        light[_TILE + x] = _mix(_mix(grey, green, saturation), blue, paled)
-        light[2 * _TILE + x] = _mix(_mix(grey, blue, saturation), blue, paled)
-
-
-@inlined
-def _boost(light: Floats, rows: Rows) -> None:
+        _put(work, _LIGHT, x, red - leafy * F(0.2))
+        _put(work, _LIGHT + 1, x, green - leafy)
+        _put(work, _LIGHT + 2, x, blue + withering * _unit(leafy * F(60)) * _positive((green - leafy) * F(0.7) - blue))
     for x in range(_TILE):
-        brightness = (light[x] + light[_TILE + x]) * F(0.5)
-        factor = fma(_positive(brightness - _field(rows, _PIVOT, x)), _field(rows, _BOOST, x), 1)
-        for channel in range(3):
-            light[channel * _TILE + x] *= factor
+        red, green, blue = _at(work, _LIGHT, x), _at(work, _LIGHT + 1, x), _at(work, _LIGHT + 2, x)
+        grey = fma(red, 0.2126, fma(green, 0.7152, blue * F(0.0722)))
+        paled = _at(work, _GREY, x) * _unit((blue - red) * F(16)) * _unit(fma(green, 9, -0.3))
+        _put(work, _LIGHT, x, _mix(_mix(grey, red, saturation), blue, paled))
+        _put(work, _LIGHT + 1, x, _mix(_mix(grey, green, saturation), blue, paled))
+        _put(work, _LIGHT + 2, x, _mix(_mix(grey, blue, saturation), blue, paled))
 
 
 @inlined
-def _replace(light: Floats, rows: Rows, lost: int, gained: int, shares: Floats, ripples: Floats) -> None:
+def _boost(work: Floats) -> None:
+    for x in range(_TILE):
+        brightness = (_at(work, _LIGHT, x) + _at(work, _LIGHT + 1, x)) * F(0.5)
+        factor = fma(_positive(brightness - _at(work, _PIVOT, x)), _at(work, _BOOST, x), 1)
+        for plane in range(_LIGHT, _LIGHT + 3):
+            _put(work, plane, x, _at(work, plane, x) * factor)
+
+
+@inlined
+def _replace(work: Floats, shares: int, lost: int, gained: int, ripple: np.float32) -> None:
     """In each pixel's share of the sky or the ground, take away one field's share of the light and add three others."""
     for x in range(_TILE):
-        kept, added = F(1) - shares[x] * _field(rows, lost, x), shares[x] * ripples[x]
+        kept = F(1) - _at(work, shares, x) * _at(work, lost, x)
+        added = _at(work, shares, x) * fma(_at(work, _RELIEF, x), ripple, 1)
         for channel in range(3):
-            place = channel * _TILE + x
-            light[place] = fma(light[place], kept, added * _field(rows, gained + channel, x))
+            _put(
+                work,
+                _LIGHT + channel,
+                x,
+                fma(_at(work, _LIGHT + channel, x), kept, added * _at(work, gained + channel, x)),
+            )
 
 
 @inlined
-def _load(values: Bytes, scale: float, offset: float, out: Floats) -> None:
-    for x in range(len(values)):
-        out[x] = fma(F(values[x]), scale, offset)
-
-
-@inlined
-def _find_roofs(inverse_depth: Floats, above: Floats, sky: Bytes, sky_above: Bytes, out: Floats) -> None:
-    """The top of a thing is where the pixels a little higher are sky, or much farther."""
-    for x in range(len(sky)):
-        under_sky = (F(sky_above[x]) - F(sky[x])) * F(1 / 120) - F(1)
-        out[x] = _unit(_positive(under_sky) + _positive(F(5) - F(6.5) * above[x] / inverse_depth[x]))
-
-
-@inlined
-def _lay_snow(
-    light: Floats,
-    rows: Rows,
-    ground: Floats,
-    relief: Floats,
-    lower: Floats,
-    roofs: Floats,
-    colour: tuple[np.float32, ...],
-) -> None:
+def _lay_snow(work: Floats, colour: tuple[np.float32, ...]) -> None:
     for x in range(_TILE):
-        depth, edge = _field(rows, _SNOW, x) + relief[x], fma(ground[x], 1.6, -1) + F(0.5) * relief[x]
+        relief = _at(work, _RELIEF, x)
+        depth, edge = _at(work, _SNOW, x) + relief, fma(_at(work, _IS_GROUND, x), 1.6, -1) + F(0.5) * relief
         cover = _unit(fma(depth if depth < edge else edge, 9, 0.5))
-        # Slopes that face the sky are brighter, and thin snow is grey slush.
-        level = _field(rows, _SHADE, x) * fma(_unit(depth * F(2.2)), 0.6, 0.4)
-        slope = (lower[x] - relief[x]) * fma(_unit(depth), -2.4, 3.2)  # deep snow has smoothed the ground over
-        level *= fma(_unit(slope + fma(relief[x], 0.2, 0.66)), 0.55, 0.62)
-        roof = roofs[x] * _field(rows, _ROOFS, x)
+        # Thin snow is grey slush. Slopes that face the sky are brighter, until deep snow has smoothed them over.
+        level = _at(work, _SHADE, x) * fma(_unit(depth * F(2.2)), 0.6, 0.4)
+        slope = (_at(work, _SPARE, x) - relief) * fma(_unit(depth), -2.4, 3.2)
+        level *= fma(_unit(slope + fma(relief, 0.2, 0.66)), 0.55, 0.62)
         for channel in range(3):
-            place = channel * _TILE + x
-            light[place] = _mix(_mix(light[place], colour[channel] * level, cover), colour[channel], roof)
+            _put(work, _LIGHT + channel, x, _mix(_at(work, _LIGHT + channel, x), colour[channel] * level, cover))
 
 
 @inlined
-def _veil(
-    light: Floats, rows: Rows, inverse_depth: Floats, sky: Floats, air: tuple[np.float32, ...], work: Floats
-) -> None:
+def _cover_roofs(work: Floats, above: Floats, sky_above: Bytes, colour: tuple[np.float32, ...]) -> None:
+    """The top of a thing is where the pixels a little higher are sky, or much farther."""
+    _load(work, _SPARE, sky_above, 1 / 255, 0)
+    _load(work, _SPARE + 1, above, 1, 0)
+    for x in range(_TILE):
+        under_sky = _positive(fma(_at(work, _SPARE, x) - _at(work, _IS_SKY, x), 2.1, -1))
+        before_far = _positive(F(5) - F(6.5) * _at(work, _SPARE + 1, x) * _at(work, _DISTANCE, x))
+        roof = _unit(under_sky + before_far) * _at(work, _ROOFS, x)
+        for channel in range(3):
+            _put(work, _LIGHT + channel, x, _mix(_at(work, _LIGHT + channel, x), colour[channel], roof))
+
+
+@inlined
+def _find_veil(work: Floats, ratio: np.float32, setback_m: np.float32, toe: np.float32, has_sky: bool) -> None:
     """Koschmieder's law. A pixel that is partly sky is veiled as its two parts would be."""
-    red, green, blue, of_red, of_blue, setback_m, toe = air
-    distances, veil = work[:_TILE], work[_TILE : 2 * _TILE]
-    for x in range(len(inverse_depth)):
-        distances[x] = F(1) / inverse_depth[x] + setback_m
-    for channel, (colour, ratio) in enumerate(((red, of_red), (green, F(1)), (blue, of_blue))):
-        if channel == 0 or of_red != of_blue:
-            for x in range(_TILE):
-                extinction = _field(rows, _EXTINCTION, x) * ratio
-                share = F(1) - _mix(
-                    _transmission(extinction * distances[x]), _transmission(extinction * F(SKY_M)), sky[x]
-                )
-                veil[x] = share * _mix(F(1), share, toe)
-        values = light[channel * _TILE :]
-        for x in range(_TILE):
-            values[x] = _mix(values[x], colour * _field(rows, _AIR_LEVEL, x), veil[x])
+    for x in range(_TILE):
+        _put(work, _SPARE, x, _transmission(_at(work, _EXTINCTION, x) * ratio * (_at(work, _DISTANCE, x) + setback_m)))
+    for x in range(_TILE if has_sky else 0):
+        of_sky = _transmission(_at(work, _EXTINCTION, x) * ratio * F(SKY_M))
+        _put(work, _SPARE, x, _mix(_at(work, _SPARE, x), of_sky, _at(work, _IS_SKY, x)))
+    for x in range(_TILE):
+        veil = F(1) - _at(work, _SPARE, x)
+        _put(work, _SPARE, x, veil * _mix(F(1), veil, toe))
 
 
 @inlined
-def _add_noise(light: Floats, shot: np.float32, read: np.float32, noise: Floats) -> None:
+def _veil(work: Floats, air: tuple[np.float32, ...], has_sky: bool) -> None:
+    red, green, blue, of_red, of_blue, setback_m, toe = air
+    _find_veil(work, of_red, setback_m, toe, has_sky)
+    _blend_air(work, _LIGHT, red)
+    if of_red != 1:
+        _find_veil(work, F(1), setback_m, toe, has_sky)
+    _blend_air(work, _LIGHT + 1, green)
+    if of_blue != 1:
+        _find_veil(work, of_blue, setback_m, toe, has_sky)
+    _blend_air(work, _LIGHT + 2, blue)
+
+
+@inlined
+def _blend_air(work: Floats, plane: int, colour: np.float32) -> None:
+    for x in range(_TILE):
+        _put(work, plane, x, _mix(_at(work, plane, x), colour * _at(work, _AIR_LEVEL, x), _at(work, _SPARE, x)))
+
+
+@inlined
+def _add_noise(work: Floats, shot: np.float32, read: np.float32) -> None:
     for channel in range(3):
-        balance, values, draws = F(_WHITE_BALANCE[channel]), light[channel * _TILE :], noise[channel * _TILE :]
+        balance = F(_WHITE_BALANCE[channel])
         for x in range(_TILE):
-            values[x] = fma(draws[x], np.sqrt(fma(abs(values[x]), balance * shot, balance * balance * read)), values[x])
+            light = _at(work, _LIGHT + channel, x)
+            spread = np.sqrt(fma(abs(light), balance * shot, balance * balance * read))
+            _put(work, _LIGHT + channel, x, fma(_at(work, _SPARE + channel, x), spread, light))
+
+
+@inlined
+def _stretch(line: Floats, columns: Between, left: int, right: int, step: np.float32, out: Floats) -> None:
+    """A vector at a time from each cell's first pixel. The next cell overwrites what that has written too much."""
+    before, after, weights, ends = columns
+    x = np.uint32(left)
+    while x < right:
+        rise = line[after[x]] - line[before[x]]
+        ramp(out, x - left, fma(rise, weights[x], line[before[x]]), rise * step)
+        x = min(ends[x], np.uint32(x + RAMP))
+
+
+@inlined
+def _read_field(upper: Floats, lower: Floats, down: np.float32, out: Floats) -> None:
+    for x in range(_TILE):
+        out[x] = _mix(upper[x], lower[x], down)
 
 
 @kernel
@@ -298,8 +346,9 @@ def _relight(
     scene: tuple[Floats, Bytes, Bytes, Bytes],
     planes: Floats,
     places: Offsets,
-    grid_rows: tuple[Indices, Indices, Floats],
-    grid_columns: tuple[Indices, Indices, Floats],
+    ready: Offsets,
+    grid_rows: Between,
+    grid_columns: Between,
     steps: tuple[bool, ...],
     colours: tuple[np.float32, np.float32],
     snow: tuple[np.float32, ...],
@@ -309,65 +358,70 @@ def _relight(
     levels: Bytes,
     out: Bytes,
 ) -> None:
-    """A strip at a time, with its channels apart, in short loops: one long loop waits on its own results."""
+    """A strip at a time, with its channels apart, in short loops: one long loop waits on its own results.
+
+    The steps and fields for the sky and for the ground are passed over in rows that have none.
+    """
     (inverse_depth, sky, ground, texture), (shot, read, seed) = scene, sensor
-    is_recoloured, is_boosted, has_new_sky, is_wet, has_snow, is_veiled = steps
-    light, work, width = scratch[2, : 3 * _TILE], scratch[2, 3 * _TILE : 6 * _TILE], len(grid_columns[0])
-    skies, grounds, ones, relief = (
-        scratch[3, :_TILE],
-        scratch[3, _TILE:],
-        scratch[3, 2 * _TILE :],
-        scratch[3, 3 * _TILE :],
-    )
-    lower, roofs = scratch[3, 4 * _TILE :], scratch[3, 5 * _TILE :]
-    ones[:_TILE], thickness = 1, int(_ROOF_SNOW * max(width, len(image)) + 0.5)
+    is_recoloured, is_boosted, has_new_sky, is_wet, has_snow, is_veiled, has_glow = steps
+    work, width = scratch[2], len(grid_columns[0])
+    step, thickness = F(planes.shape[2] / width), int(_ROOF_SNOW * max(width, len(image)) + 0.5)
     for left in range(0, width, _TILE):
-        right, ready = min(left + _TILE, width), 0
-        before, after, weights = grid_columns[0][left:right], grid_columns[1][left:right], grid_columns[2][left:right]
+        right = min(left + _TILE, width)
+        ready[:] = 0
         for y in range(len(image)):
-            top, bottom = int(grid_rows[0][y]), int(grid_rows[1][y])
-            for row in range(max(ready, top), bottom + 1):
-                for plane in range(len(planes)):
-                    _stretch(planes[plane, row], before, after, weights, scratch[row & 1, places[plane] * _TILE :])
-            ready = bottom + 1
-            rows = scratch[top & 1], scratch[bottom & 1], grid_rows[2][y]
+            top, bottom, down = int(grid_rows[0][y]), int(grid_rows[1][y]), grid_rows[2][y]
+            least_sky, most_sky = _extremes(sky[y, left:right]) if has_new_sky or is_veiled else (0, 0)
+            least_ground, most_ground = _extremes(ground[y, left:right]) if is_wet else (0, 0)
+            has_sky, has_ground, has_things = most_sky > 0, most_ground > 0, max(least_sky, least_ground) < 255
+            for number, place in enumerate(places):
+                if place < _SKY_SHARE or (has_sky if place < _WET else has_ground):
+                    start = number * _PADDED
+                    for row in range(max(ready[number], top), bottom + 1):
+                        _stretch(planes[number, row], grid_columns, left, right, step, scratch[row & 1, start:])
+                    ready[number] = bottom + 1
+                    _read_field(scratch[top & 1, start:], scratch[bottom & 1, start:], down, work[place * _TILE :])
+
             source, target = image[y, 3 * left : 3 * right], out[y, 3 * left : 3 * right]
             for x in range(right - left):
                 for channel in range(3):
                     levels[channel * _TILE + x] = source[3 * x + channel]
             for x in range(3 * _TILE):
-                light[x] = to_light(levels[x])
+                _put(work, _LIGHT, x, to_light(levels[x]))
             if is_recoloured:
-                _recolour(light, rows, colours[0], colours[1])
+                _recolour(work, colours[0], colours[1])
             if is_boosted:
-                _boost(light, rows)
-            for x in range(3 * _TILE):
-                light[x] *= _field(rows, _GAIN, x)
-            if has_new_sky or is_veiled:
-                _load(sky[y, left:right], 1 / 255, 0, skies)
-            if has_new_sky:
-                _replace(light, rows, _SKY_SHARE, _SKY, skies, ones)
-            if is_wet or has_snow:
-                _load(ground[y, left:right], 1 / 255, 0, grounds)
-            if is_wet:
-                _load(texture[y, left:right], 1.2 / 255, 0.4, relief)
-                _replace(light, rows, _WET, _MIRROR, grounds, relief)
-            if has_snow:
-                higher = max(y - thickness, 0)
-                _load(texture[y, left:right], 1 / 255, -0.5, relief)
-                _load(texture[min(y + thickness // 2 + 1, len(image) - 1), left:right], 1 / 255, -0.5, lower)
-                here, there = inverse_depth[y, left:right], inverse_depth[higher, left:right]
-                _find_roofs(here, there, sky[y, left:right], sky[higher, left:right], roofs)
-                _lay_snow(light, rows, grounds, relief, lower, roofs, snow)
+                _boost(work)
+            for x in range(_TILE):
+                for channel in range(3):
+                    gain = _at(work, _GAIN + channel, x) * _at(work, _LEVEL, x)
+                    _put(work, _LIGHT + channel, x, _at(work, _LIGHT + channel, x) * gain)
+            if has_sky or has_snow:
+                _load(work, _IS_SKY, sky[y, left:right], 1 / 255, 0)
+            if has_sky and has_new_sky:
+                _replace(work, _IS_SKY, _SKY_SHARE, _SKY, F(0))
+            if has_ground:
+                _load(work, _IS_GROUND, ground[y, left:right], 1 / 255, 0)
+                _load(work, _RELIEF, texture[y, left:right], 1 / 255, -0.5)
+                _replace(work, _IS_GROUND, _WET, _MIRROR, F(1.2))
+            if has_ground and has_snow:
+                _load(work, _SPARE, texture[min(y + thickness // 2 + 1, len(image) - 1), left:right], 1 / 255, -0.5)
+                _lay_snow(work, snow)
             if is_veiled:
-                _veil(light, rows, inverse_depth[y, left:right], skies, air, work)
-            for x in range(3 * _TILE):
-                light[x] += _field(rows, _GLOW, x)
+                nearness = inverse_depth[y, left:right]
+                for x in range(len(nearness)):
+                    _put(work, _DISTANCE, x, F(1) / nearness[x])
+                if has_snow and has_things:
+                    higher = max(y - thickness, 0)
+                    _cover_roofs(work, inverse_depth[higher, left:right], sky[higher, left:right], snow)
+                _veil(work, air, has_sky)
+            for x in range(3 * _TILE if has_glow else 0):
+                _put(work, _LIGHT, x, _at(work, _LIGHT, x) + _at(work, _GLOW, x))
             if shot:
-                fill_normal(work, random_bits(seed, y * width + left))
-                _add_noise(light, shot, read, work)
+                fill_normal(work[_SPARE * _TILE : (_SPARE + 3) * _TILE], random_bits(seed, y * width + left))
+                _add_noise(work, shot, read)
             for x in range(3 * _TILE):
-                levels[x] = to_level(light[x])
+                levels[x] = to_level(_at(work, _LIGHT, x))
             for x in range(right - left):
                 for channel in range(3):
                     target[3 * x + channel] = levels[channel * _TILE + x]

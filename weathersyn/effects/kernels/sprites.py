@@ -85,7 +85,9 @@ def add_particles(image: Bytes, particles: Floats, level: float) -> None:
     radius = np.maximum(scaled[:, 2], F(0.9))  # as for lights
     scaled[:, 5] *= scaled[:, 2] / radius * (scaled[:, 2] + scaled[:, 3]) / (radius + scaled[:, 3])
     scaled[:, 2] = radius
-    _add_particles(image.reshape(len(image), -1), scaled[np.argsort(scaled[:, 1], kind="stable")], F(level))
+    _add_particles(
+        image.reshape(len(image), -1), scaled[np.argsort((scaled[:, 1] / 16).astype(np.int16), kind="stable")], F(level)
+    )
 
 
 @kernel

@@ -6,6 +6,7 @@ import numpy as np
 
 from weathersyn.depth.planes import Matte, Plane, smoothstep
 from weathersyn.effects.kernels.resample import fit
+from weathersyn.effects.kernels.terrain import fill_relief
 from weathersyn.effects.physical.stage import Stage
 
 F = np.float32
@@ -24,7 +25,7 @@ def wet(stage: Stage, wetness: float, light: Plane, sky: Plane) -> None:
     # Each cell mirrors what stands at the upper end of its own stretch of ground.
     feet = np.maximum.accumulate(np.where(ground < 0.5, rows, 0), axis=0)
     places = np.maximum(2 * feet + 1 - rows, 0) * len(grid.x) + np.arange(len(grid.x), dtype=np.int32)
-    seen = light + stage.sky() * (sky - light)
+    seen = light + stage.sky * (sky - light)
     mirrored = [grid.blurred(plane.take(np.minimum(places, plane.size - 1)), 0.02, 0.025) for plane in seen]
     film = F(wetness) * (F(0.75) + F(0.25) * stage.patches(0.2, 0.04))
     grazing = F(0.6) / (1 + np.maximum(stage.below, 0) * F(14 / stage.focal))
@@ -45,7 +46,7 @@ def settle(stage: Stage, cover: float, white: Plane, light: Plane) -> None:
     sideways_m = np.abs(sideways_m + F(0.012) * bend / drop)
     ruts = smoothstep(1 - np.abs(sideways_m - F(0.8)) / F(0.55)) * F(stage.certainty)
     # The edges of the street itself. Snow that gathered around labelled objects would give their boxes away.
-    street = np.maximum(stage.scene.layout.ground * F(1 / 255), grid.y[:, None] > stage.scene.layout.bonnet - F(0.01))
+    street = np.maximum(stage.on_grid(stage.scene.layout.ground), grid.y[:, None] > stage.bonnet - F(0.01))
     verge = (1 - grid.blurred(street, 0.12, 0.06)) * smoothstep(sideways_m / 3)
     grass = smoothstep((light[1] - light[2]) / (light[1] + F(0.02)) * 3 - F(0.5))
     order = smoothstep(sideways_m / 9) * F(stage.certainty) + F(1.2) * verge + F(0.7) * grid.blurred(grass, 0.02)
@@ -60,7 +61,7 @@ def settle(stage: Stage, cover: float, white: Plane, light: Plane) -> None:
     lighting.shade = (F(0.65) + F(0.35) * shelter) * (1 - F(0.2) * ruts) * (worn + smoothstep(1.5 * cover) * (1 - worn))
     lighting.snow_colour = tuple(white.ravel())
     roofs = smoothstep(F(3 * cover) + stage.patches(0.1) - F(0.6)) * F(stage.certainty)
-    roofs[grid.y[:, None] > stage.scene.layout.bonnet - F(0.02)] = 0
+    roofs[grid.y[:, None] > stage.bonnet - F(0.02)] = 0
     for one in stage.scene.layout.objects:  # the layer would be a white cap on a person, and hide a small car
         x0, y0, x1, y1, kind, _ = one.label
         if kind.shape != "vehicle" or y1 - y0 < 0.05:
@@ -74,10 +75,9 @@ def _relief(stage: Stage) -> Matte:
     rows, columns = (max(round(side * _TEXTURE_SIDE), 1) for side in (grid.height, grid.width))
     below = np.maximum((np.arange(rows) + 0.5) / _TEXTURE_SIDE - stage.horizon, 0)
     scales = np.interp(below * stage.certainty + 0.1 * (1 - stage.certainty), _SIZES, range(len(_SIZES)))
-    finer, (top, left) = np.minimum(scales.astype(np.intp), len(_SIZES) - 2), stage.rng.integers(_TILE, size=2)
-    first, second = (tiles[size, (np.arange(rows) + top) % _TILE, left : left + columns] for size in (finer, finer + 1))
-    weights = ((scales - finer) * 256).astype(np.uint16)[:, None]
-    return fit(((first * (256 - weights) + second * weights) >> 8).astype(np.uint8), stage.image.shape[:2])
+    relief, (top, left) = np.empty((rows, columns), np.uint8), stage.rng.integers(_TILE, size=2).tolist()
+    fill_relief(tiles, scales.astype(F), top, left, relief)
+    return fit(relief, stage.image.shape[:2])
 
 
 @cache

@@ -49,7 +49,8 @@ def _pair(
     places = _red_lamps(stage, (left, y0 + 0.25 * height, left + face, y0 + 0.7 * height))
     is_head = not places and not is_ahead and facing < (0.7 if is_left else 0.15)
     if not places:
-        if width > _SIDE_ON * height or face < 0.6 * height:
+        is_cut = x0 < 0.002 or x1 > stage.grid.width - 0.002  # what shows of it is then its side
+        if is_cut or width > _SIDE_ON * height or face < 0.6 * height:
             return []
         places = [(left + face * side, y1 - height * (0.42 if is_head else 0.54)) for side in (0.15, 0.85)]
     radius = min(min(face, height) * (0.035 + 0.03 * size) + 0.0006, 0.004 + 0.004 * size)

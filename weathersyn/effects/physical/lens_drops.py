@@ -45,7 +45,7 @@ class LensDrops(PhysicalEffect):
         radii, sag = radius * np.sqrt(0.2 + 1.6 * size), 1 + 0.2 * sag
         drops = np.column_stack([x * grid.width, y * grid.height, radii / sag, radii * sag, radii + _VIEW_IN_A_DROP])
         drops = drops[drops[:, 1] < stage.at(stage.scene.layout.bonnet[None], drops[:, 0], 0 * x)]
-        small = np.dstack(list(grid.colours_of(stage.image) + 0.5)).astype(np.uint8)
+        small = np.dstack(list(grid.colours_of(stage.image, samples=2) + 0.5)).astype(np.uint8)
         out, blurred = stage.image.copy(), cv2.blur(small, (grid.odd(0.05),) * 2)
         add_lenses(out, np.asarray(blurred, np.uint8), drops.astype(np.float32), opacity)
         return out

@@ -88,7 +88,7 @@ class LowLight(PhysicalEffect):
             _light_unevenly(stage, unevenness, posts)
         if dark_sky:
             # Also around it, or the pixels that are half sky would be left as a bright rim.
-            lighting.gain = lighting.gain * (1 - np.float32(0.85 * dark_sky) * stage.near_sky())
+            lighting.level = lighting.level * (1 - np.float32(0.85 * dark_sky) * stage.near_sky())
             city = exposure * 0.05 * stage.rng.random() * (0.3 + smoothstep(1 + stage.below / 0.3))
             lighting.sky = tinted(dark_sky, warmth / 2) * (city * np.ones(stage.grid.shape, np.float32))
             lighting.sky_share, lighting.grey = dark_sky, stage.under_sky() * np.float32(dark_sky)
@@ -118,12 +118,12 @@ def _light_unevenly(stage: "Stage", unevenness: float, posts: Plane) -> None:
     # Windows and signs are detailed. On a blank wall, a lit patch would be a blot.
     detail = smoothstep(5 * grid.blurred(np.abs(light - grid.blurred(light, 0.02)), 0.03) / (usual + 0.03) - 0.6)
     shops = smoothstep(2 * stage.patches(0.07, 0.05) - 0.7) * street_level * detail
-    outside = smoothstep((stage.scene.layout.bonnet - grid.y[:, None]) / 0.01)
+    outside = smoothstep((stage.bonnet - grid.y[:, None]) / 0.01)
     ambient = (0.12 + 0.35 * smoothstep(1 + below / 0.22)) * (1 + 0.7 * stage.patches(0.25, 0.2))
     share = outside * (ambient + 0.9 * beam * (1 - 0.5 * ground) + 1.2 * pools + 10 * shops) + 0.08
     # The sun's light and shade are gone: what was bright by day gets less, and what was in shadow more.
     share *= np.sqrt(0.16 / (usual + 0.03))
-    lighting.gain = lighting.gain * (1 + np.float32(unevenness) * (share - 1))
+    lighting.level = 1 + np.float32(unevenness) * (share - 1)
     # Markings, signs and number plates throw the headlamps' light straight back.
     lighting.pivot = 1.3 * usual + 0.01
     lighting.boost = np.float32(unevenness) * (0.9 + 1.2 * beam) * outside * (1 - stage.near_sky()) / (usual + 0.05)

@@ -6,16 +6,19 @@ from numpy.typing import NDArray
 
 from weathersyn._utils.pixels import Pixels
 from weathersyn._utils.seeds import frame_seed
-from weathersyn.depth.planes import Plane, smoothstep
+from weathersyn.depth.grid import Grid
+from weathersyn.depth.planes import Matte, Plane, smoothstep
 from weathersyn.depth.scene import SceneMaps
 from weathersyn.effects.kernels.light import Field, Lighting, relight
 from weathersyn.effects.kernels.sprites import add_glows, add_lights
+from weathersyn.effects.kernels.terrain import fill_patches
 
 F = np.float32
 Values = NDArray[np.floating]
 
 _LEVELS = np.arange(256) / 255
 LIGHT_OF_LEVEL = np.where(_LEVELS > 0.04045, ((_LEVELS + 0.055) / 1.055) ** 2.4, _LEVELS / 12.92).astype(F)
+_CELLS, _PIXELS_A_CELL = 128, 4
 _KNOTS = 48
 """Noise repeats after this many patches."""
 
@@ -24,7 +27,11 @@ class Stage:
     """Positions are in long sides of the image, colours are linear RGB, and planes come before rows."""
 
     def __init__(self, image: Pixels, scene: SceneMaps, seed: int) -> None:
-        self.image, self.scene, self.grid, self.rng = image, scene, scene.grid, np.random.default_rng(seed)
+        self.image, self.scene, self.rng = image, scene, np.random.default_rng(seed)
+        side = max(image.shape[:2])
+        self.grid = Grid(image, min(_CELLS, max(side // _PIXELS_A_CELL, min(side, 32))))
+        self.sky = self.on_grid(scene.layout.sky)
+        self.bonnet = self.at(scene.layout.bonnet[None], self.grid.x, 0 * self.grid.x)
         self.focal, (self.frame, self.seconds) = scene.geometry.focal, scene.moment or (0, 0.0)
         self.horizon, self.vanishing_x, self.camera_height_m, self.certainty = scene.layout.perspective
         self.below = (self.grid.y - F(self.horizon))[:, None]
@@ -35,15 +42,16 @@ class Stage:
 
     def light(self) -> Plane:
         """Of the image as it is now, which an earlier effect may have changed."""
-        levels = (self.grid.colours_of(self.image) + F(0.5)).astype(np.uint8)
+        levels = (self.grid.colours_of(self.image, samples=2) + F(0.5)).astype(np.uint8)
         return np.array([cv2.LUT(plane, LIGHT_OF_LEVEL) for plane in levels], F)
 
-    def sky(self) -> Plane:
-        return self.scene.layout.sky * F(1 / 255)
+    def on_grid(self, matte: Matte) -> Plane:
+        cells = cv2.resize(matte, self.grid.shape[::-1], interpolation=cv2.INTER_LINEAR_EXACT)
+        return np.asarray(cells * F(1 / 255), F)
 
     def near_sky(self) -> Plane:
         """The sky and its surroundings, where it shows through leaves and tints the edges of things."""
-        return np.asarray(np.minimum(4 * self.grid.blurred(self.sky(), 0.08), 1), F)
+        return np.asarray(np.minimum(4 * self.grid.blurred(self.sky, 0.08), 1), F)
 
     def under_sky(self) -> Plane:
         """Wherever a patch of blue is likely to be sky that was not found: in trees, and between houses."""
@@ -52,8 +60,7 @@ class Stage:
 
     def ground(self) -> Plane:
         """Less the objects that stand on it."""
-        cells = cv2.resize(self.scene.ground, self.grid.shape[::-1], interpolation=cv2.INTER_LINEAR_EXACT)
-        return np.asarray(cells * F(1 / 255), F)
+        return self.on_grid(self.scene.ground)
 
     def at(self, pixels: NDArray[np.generic], x: Values, y: Values) -> Plane:
         """The values of one of the scene's maps at these positions, or at the nearest edge."""
@@ -67,17 +74,15 @@ class Stage:
 
     def patches(self, across: float, down: float | None = None, drift: float = 0) -> Plane:
         """Smooth noise from -1 to 1, in patches of about this size. In a video it moves by `drift` a second."""
-
-        def weights(places: Plane, size: float, shift: float = 0) -> tuple[NDArray[np.intp], Plane]:
-            steps = places / F(size) + F((self.rng.random() + shift / size) % _KNOTS)
-            return steps.astype(np.intp), smoothstep(steps % 1)
-
-        grid, down = self.grid, across if down is None else down
-        (left, rightward), (upper, downward) = weights(grid.x, across, drift * self.seconds), weights(grid.y, down)
-        knots = self.rng.uniform(-1, 1, (int(grid.height / down) + 3, _KNOTS)).astype(F)
-        before, after = (knots.take(column, axis=1, mode="wrap") for column in (left, left + 1))
-        wide = before + (after - before) * rightward
-        return np.asarray(wide[upper] + np.diff(wide, axis=0)[upper] * downward[:, None], F)
+        grid, down, (left, top) = self.grid, across if down is None else down, self.rng.random(2)
+        knots = self.rng.random((int(grid.height / down) + 3, _KNOTS), F) * 2 - 1
+        columns, rows = (
+            grid.x / F(across) + F((left + drift * self.seconds / across) % _KNOTS),
+            grid.y / F(down) + F(top),
+        )
+        out = np.empty(grid.shape, F)
+        fill_patches(knots, columns, rows, np.empty((len(knots), len(columns)), F), out)
+        return out
 
     def spots(self, lights: Plane) -> Plane:
         """Planes of wide, soft lights, given as for `add_lights` with any number of channels."""
@@ -90,10 +95,10 @@ class Stage:
         if not share:
             return
         lighting, clouded = self.lighting, F(min(2 * share, 1))
-        solid = F(1.02) - self.near_sky() * self.sky()
+        solid = F(1.02) - self.near_sky() * self.sky
         brightness = self.grid.blurred(np.sqrt(light[1]) * solid, 0.09) / self.grid.blurred(solid, 0.09)
         evened = np.sqrt(np.minimum(F(0.3) / (brightness + F(0.04)), F(1.1)))
-        lighting.gain = lighting.gain * (1 + F(share) * (evened - 1))
+        lighting.level = 1 + F(share) * (evened - 1)
         lighting.saturation *= 1 - 0.3 * share
         lighting.grey = self.under_sky() * clouded
         clouds = (

@@ -61,7 +61,7 @@ class SunGlare(PhysicalEffect):
         disc = (
             degrees_squared <= degrees_squared.min() + 9
         )  # the sun with its glow, so that a post does not switch it off
-        shown = 1.0 if degrees_squared.min() > 4 else float(stage.sky()[disc].mean(dtype=np.float64))
+        shown = 1.0 if degrees_squared.min() > 4 else float(stage.sky[disc].mean(dtype=np.float64))
         hidden = (strength * 10 * np.pi / (degrees_squared + _HIDDEN_DEG**2)).astype(np.float32)
         veil = hidden + np.float32(shown * shown) * (full - hidden)
         stage.lighting.gain, stage.lighting.glow = 1 - backlight, veil * tinted(1, warmth)
