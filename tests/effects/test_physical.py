@@ -19,14 +19,14 @@ from weathersyn.effects.physical.stage import Stage
 from weathersyn.effects.ranges import Within
 
 PINNED = {
-    "depth_fog": (1, 2643202658),
-    "dust": (1, 2992156359),
-    "rainfall": (1, 1431573218),
-    "snowfall": (1, 3505722419),
-    "low_light": (1, 2524365974),
-    "sun_glare": (1, 1826557862),
-    "lens_drops": (1, 2764367908),
-    "camera": (1, 3720043788),
+    "depth_fog": (2, 2417549534),
+    "dust": (2, 4107463968),
+    "rainfall": (2, 3925116122),
+    "snowfall": (2, 3640678631),
+    "low_light": (2, 1123091692),
+    "sun_glare": (2, 1092169731),
+    "lens_drops": (2, 3278831266),
+    "camera": (2, 4254504599),
 }
 """(version, checksum). If a change moves an effect's pixels, raise its version as you put in the new checksum."""
 
