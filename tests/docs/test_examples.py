@@ -16,6 +16,7 @@ from typer.main import get_command
 from typer.testing import CliRunner
 
 import weathersyn
+from tests.applying.test_video import video
 from tests.docs.pages import PAGES, ROOT, blocks, commands
 from tests.helpers import put
 from weathersyn.cli import app
@@ -42,6 +43,8 @@ class StandIns:
             "runs/yolov8n": lambda out: weathersyn.train(self["weathered"], "yolov8n", out=out, **TINY),
             "runs/vpcw": lambda out: weathersyn.train(self["weathered"], "vpcw-yolo", out=out, **TINY),
             "other.json": self.predictions,
+            "photo.jpg": lambda out: put(out, draw_scene(0, *SMALL_SCENE).image),
+            "drive.mp4": lambda out: video(out, times=range(3)),
         }
 
     def __getitem__(self, name):

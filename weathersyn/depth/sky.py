@@ -25,6 +25,12 @@ def find_sky(grid: Picture, lowest: float) -> Plane:
     joined = cv2.morphologyEx((alike > 0.5).view(np.uint8), cv2.MORPH_CLOSE, _NEIGHBOURS)
     found = _pieces_with(np.asarray(joined, np.uint8), certain).view(np.uint8) & (near > 0.02)
     sky[:rows] = np.maximum(alike * cv2.dilate(found, _NEIGHBOURS, iterations=1), weights)
+    # A cloud in a low sun is too warm for that, but is bright and has sky all around it.
+    is_grounded = np.zeros(found.shape, bool)
+    is_grounded[-1] = is_grounded[:, 0] = is_grounded[:, -1] = True
+    sky[:rows][
+        ~_pieces_with(1 - found, is_grounded) & (grid.colours[2, :rows] > 185) & (near > 0.02) & (found == 0)
+    ] = 1
     return sky
 
 

@@ -217,7 +217,8 @@ def _extremes(values: Bytes) -> tuple[int, int]:
 def _recolour(work: Floats, saturation: np.float32, withering: np.float32) -> None:
     for x in range(_TILE if withering else 0):
         red, green, blue = _at(work, _LIGHT, x), _at(work, _LIGHT + 1, x), _at(work, _LIGHT + 2, x)
-        leafy = withering * _positive(green - (red if red > blue else blue) * F(0.9))
+        # Leaves are a yellowish green. Cars, signs and signals are mostly a bluish one.
+        leafy = withering * _positive(green - red * F(0.9)) * _unit(fma(red - blue, 50, 0.5))
         _put(work, _LIGHT, x, red - leafy * F(0.2))
         _put(work, _LIGHT + 1, x, green - leafy)
         _put(work, _LIGHT + 2, x, blue + withering * _unit(leafy * F(60)) * _positive((green - leafy) * F(0.7) - blue))
