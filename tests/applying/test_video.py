@@ -120,3 +120,12 @@ def test_flakes_fall():
     first, later = (snow(black, 5, depth=View(measured=far, moment=Moment(0, t)))[..., 0] for t in (0, 0.004))
     flow = cv2.calcOpticalFlowFarneback(first, later, None, 0.5, 2, 15, 3, 5, 1.1, 0)[first > np.median(first) + 30]
     assert np.median(flow[:, 1]) > 0.5 > abs(np.median(flow[:, 0]))
+
+
+@pytest.mark.parametrize("name", ["in.mkv", "in.avi"])
+def test_a_truncated_video_is_reported(tmp_path, name):
+    noise = np.random.default_rng(0).integers(0, 256, STREET.shape, np.uint8)
+    source = video(tmp_path / name, range(60), Fraction(25), noise, codec="mpeg4")
+    source.write_bytes(source.read_bytes()[: source.stat().st_size // 2])
+    with pytest.raises(WeathersynError, match=r"truncated or damaged: it has .* of its 2\.4 seconds"):
+        apply("dashcam:clear", source, tmp_path / "out.mp4")

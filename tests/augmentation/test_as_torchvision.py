@@ -53,6 +53,11 @@ def test_an_erased_object_leaves_the_whole_target(form):
     assert (left["orig_size"].tolist(), left["image_id"], len(given["labels"])) == ([48, 64], 7, 2)
 
 
+def test_a_value_that_is_as_long_as_the_boxes_by_chance_is_not_cut():
+    _, left = always({"white_fog": {"intensity": 1}}).as_torchvision()(CHW, target() | {"K": torch.eye(2)})
+    assert (len(left["K"]), len(left["boxes"]), len(left["labels"])) == (2, 2, 2)
+
+
 def test_a_step_in_a_compose_does_not_take_the_target_for_a_seed():
     image, left = v2.Compose([WhiteFog(intensity=1)])(CHW, target())
     assert (bool(image.min() > 200), len(left["boxes"])) == (True, 2)

@@ -112,6 +112,20 @@ def test_a_box_with_nothing_in_it_leaves_no_outline(box, effect):
     assert max(abs(middle[(x0 + x1) // 2] - middle[side]) for side in (x0 - 6, x1 + 6)) < 4
 
 
+def test_no_object_is_farther_than_what_is_behind_it():
+    image = road()
+    image[165:177, 40:56] = 15
+    scene = find_scene(image, view_of([("car", 40, 165, 56, 177)], 640))
+    assert scene.inverse_depth[171, 48] >= 0.98 * scene.inverse_depth[160, 48]
+    assert 1 / scene.inverse_depth[171, 48] > 50
+
+
+def test_a_sky_that_darkens_to_one_side_has_no_seam():
+    image = road()
+    image[:110] = np.linspace(230, 110, 640)[:, None]
+    assert find_scene(image).sky[:100].min() > 240
+
+
 def test_where_nothing_is_sure_the_distance_is_even():
     noise = cv2.GaussianBlur(np.random.default_rng(0).integers(0, 256, (200, 300, 3), np.uint8), (0, 0), 2)
     for image in np.full((200, 300, 3), 230, np.uint8), noise:

@@ -61,6 +61,8 @@ def apply(
     if isinstance(step, Compose) and (isinstance(weather, Step) or weather in EFFECTS):
         [step] = step.steps  # by itself, so that the seed means what it does in Python
     jobs = pair_files(source, out, overwrite, result.notes)
+    if not source.is_dir():
+        [(_, result.out)] = jobs.values()
     videos = {name: job for name, job in jobs.items() if is_video(name)}
     if videos:
         require("av", extra="video")

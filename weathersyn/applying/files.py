@@ -31,7 +31,7 @@ def pair_files(source: Path, out: Path, overwrite: bool, notes: list[str]) -> di
             notes.append(f"Not copied, as they are no photos or videos: {listing(others, 3)}.")
     else:
         allowed = _PLAYABLE if is_video(source.name) else IMAGE_SUFFIXES
-        target = out / _written_name(source.name) if out.is_dir() else out
+        target = out / _written_name(source.name) if out.is_dir() or not out.suffix else out
         if target.suffix.lower() not in allowed:
             raise WeathersynError(f"{target}: the output of {source.name} must end in one of {', '.join(allowed)}")
         jobs = {source.name: (source, target)}

@@ -1,6 +1,7 @@
 """Reading a video's frames and writing them back changed, as a stream."""
 
 import os
+import re
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -59,9 +60,28 @@ def weather_video(
                 if not writer.frames:
                     raise WeathersynError(f"{source}: the video has no frame that can be decoded")
                 writer.finish()
+            declared = _declared_seconds(reading)
     except av.FFmpegError as error:
         raise WeathersynError(f"{source}: cannot be converted as a video: {error.strerror}") from None
+    if writer.seconds < 0.98 * declared - 3 * writer.frame_ticks * writer.time_base:
+        raise WeathersynError(
+            f"{source}: is truncated or damaged: it has {writer.seconds:.1f} of its {declared:.1f} seconds, "
+            f"which are in {out}"
+        )
     return writer.frames, [f"{out}: {note}" for note in writer.notes]
+
+
+def _declared_seconds(reading: Any) -> float:
+    """The video's length by its header, or 0. Where only the whole file has one, the sound may be the longer."""
+    video = reading.streams.video[0]
+    if reading.format.name == "avi" and video.average_rate:
+        return float(video.frames / video.average_rate)
+    if video.duration:
+        return float(video.duration * video.time_base)
+    if tagged := re.fullmatch(r"(\d+):(\d+):(\d+\.?\d*)", video.metadata.get("DURATION", "")):  # Matroska's, from 0
+        hours, minutes, seconds = map(float, tagged.groups())
+        return float(3600 * hours + 60 * minutes + seconds - (video.start_time or 0) * video.time_base)
+    return 0
 
 
 def _stream(reading: Any, writer: "_Writer", weathering: Weathering, workers: int, label: str) -> None:
@@ -71,7 +91,8 @@ def _stream(reading: Any, writer: "_Writer", weathering: Weathering, workers: in
             if not number:
                 writer.start(*image.shape[:2])
                 first = ticks
-            render = weathering(image, Moment(number, float((ticks - first) * writer.time_base)))
+            seconds = float((ticks - first) * writer.time_base)
+            render, writer.seconds = weathering(image, Moment(number, seconds)), seconds
             waiting.append((pool.submit(writer.converted, render), ticks))
             while len(waiting) > workers:
                 writer.write(*waiting.popleft())
@@ -102,6 +123,8 @@ class _Writer:
         rate = video.average_rate or video.guessed_rate or Fraction(25)
         self.time_base: Fraction = video.time_base
         self.frame_ticks = max(round(1 / (rate * self.time_base)), 1)
+        self.seconds = 0.0
+        """From the first frame to the latest."""
         self.frames, self.notes, self._early = 0, list[str](), list[Any]()
         # A browser can start to play only once it has the index, so that goes first.
         options = {"movflags": "+faststart"} if codecs.container in ("mp4", "mov") else {}

@@ -40,6 +40,8 @@ class Annotations:
         is_sound = np.isfinite(corners).all(axis=1) & (corners[:, 2:] >= corners[:, :2]).all(axis=1)
         if not is_sound.all():
             raise WeathersynError(f"{expected}, with x0 <= x1 and y0 <= y1, got {corners[~is_sound][0].tolist()}")
+        if len(corners) and corners.max() <= 1 and (corners % 1).any():
+            raise WeathersynError(f"{expected}, got fractions from 0 to 1. Multiply them by the width and the height")
         for argument, values in (("labels", labels), ("polygons", polygons), ("masks", masks)):
             if values is not None and (isinstance(values, str) or len(values) != len(corners)):
                 got = "one string" if isinstance(values, str) else len(values)

@@ -17,8 +17,11 @@ from weathersyn._utils.seeds import derive_seed
 from weathersyn.augmentation.random_weather import RandomWeather
 from weathersyn.errors import WeathersynError
 
-_OF_THE_IMAGE = re.compile(r"image|img|size|shape|^(id|idx|index)$", re.IGNORECASE)
+_OF_THE_IMAGE = re.compile(r"image|img|^(id|idx|index)$|^(?!.*box).*(size|shape)", re.IGNORECASE)
 """Keys such as image_id and orig_size, whose values may by chance be as long as the boxes."""
+_OF_OBJECTS = re.compile(r"^$|box|label|class|categor|name|mask|point|area|crowd|score|difficult|track", re.IGNORECASE)
+_BY_CHANCE = 4
+"""A camera's matrix or a mean colour is at most this long."""
 _ROUNDING = 0.05
 """By which resizing may overshoot the range of a float image."""
 
@@ -43,7 +46,9 @@ class TorchvisionWeather(v2.Transform):  # type: ignore[misc]
         out = self.weather(pixels, **_annotations(parts, image), seed=seed)
         if np.may_share_memory(out.image, pixels):  # it stays clear, and a float image is not rounded
             return sample
-        return _rebuilt(sample, "", image, _like(image, out.image), out.keep)
+        others = (key for key, value in parts if value is not image and _is_per_object(key, value, len(out.keep)))
+        is_ambiguous = len(out.keep) <= _BY_CHANCE and not all(_OF_OBJECTS.search(key) for key in others)
+        return _rebuilt(sample, "", image, _like(image, out.image), out.keep | is_ambiguous)
 
 
 def _holds_parts(node: Any) -> bool:
@@ -67,6 +72,10 @@ def _parts(node: Any, key: str = "") -> Iterator[tuple[str, Any]]:
 
 def _image_among(values: list[Any]) -> Any:
     """As in torchvision, the first plain tensor is the image only where nothing is marked as one."""
+    if any(isinstance(value, np.ndarray) and value.ndim == 3 for value in values[:1]):
+        raise WeathersynError(
+            "expected a tensor or a PIL image, got a NumPy array. Put v2.ToImage() before the weather"
+        )
     marked = [value for value in values if isinstance(value, tv_tensors.Image | PIL.Image.Image)]
     images = marked or [value for value in values if type(value) is torch.Tensor][:1]
     if len(images) != 1:

@@ -74,7 +74,7 @@ def apply(
         print(note)
     counts = (("image", result.images), ("video", result.videos))
     written = " and ".join(f"{count:,} {kind}{'s' * (count != 1)}" for kind, count in counts if count) or "nothing"
-    print(f"Wrote {written} to {out}." if source.is_dir() else f"Wrote {out}.")
+    print(f"Wrote {written} to {out}." if source.is_dir() else f"Wrote {result.out}.")
     if result.failed:
         raise WeathersynError(
             "\n".join([f"{len(result.failed):,} could not be weathered:", *result.failed[:_FAULTS_SHOWN]])

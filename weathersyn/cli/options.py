@@ -10,7 +10,7 @@ from weathersyn.errors import WeathersynError
 RecipeName = Annotated[str, Argument(metavar="RECIPE", help="A YAML file, or a name from `weathersyn list`.")]
 Format = Annotated[str | None, Option(help="The label format, where it cannot be recognised.")]
 Images = Annotated[Path | None, Option(help="The folder of images, where it is not beside the labels.")]
-FrameStep = Annotated[int, Option(min=1, help="Keep every n-th frame of a video.")]
+FrameStep = Annotated[int, Option(min=1, help="Keep every n-th frame of a labelled sequence, as in Caltech or MOT.")]
 Seed = Annotated[int | None, Option(help="In place of the recipe's seed.")]
 Workers = Annotated[int | None, Option(min=1, help="Defaults to every core.")]
 Overrides = Annotated[

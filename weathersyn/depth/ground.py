@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -91,13 +92,18 @@ def find_ground_line(
     # Behind an object, the ground goes on as it does on either side.
     beside = grid.blurred(evidence, 0.4, 0) / (grid.blurred(shown, 0.4, 0) + F(0.05))
     evidence, edges = np.where(shown, evidence, beside), np.minimum(down * F(1 / 25), F(0.8)) * shown
-    for one in objects:  # the ground reaches at least to the feet of what stands on it
-        if one.kind.height_m:
-            under = np.s_[max(grid.row(one.y1) - first, 0) :, grid.column(one.x0) : grid.column(one.x1)]
-            evidence[under] += F(0.7)
-            edges[under] = 0
-    ends = first + _cheapest_line(evidence, edges)
-    return np.asarray(ends * F(grid.height / rows), F)
+    if feet := [one[:4] for one in objects if one.kind.height_m]:
+        # The ground reaches at least to the feet of what stands on it, and nearly as far on either side.
+        x0, _, x1, y1 = np.array(feet, F).T[..., None]
+        reached = (y1 + F(0.2) * np.maximum(np.maximum(x0 - grid.x, grid.x - x1), 0)).min(axis=0)
+        is_reached = grid.y[first:, None] > reached
+        evidence, edges = evidence + F(0.5) * is_reached, edges * ~is_reached
+    ends = (first + _cheapest_line(evidence, edges)).astype(F)[None]
+    # Snow would show a narrow tongue of ground as a tower, and each step as a right angle.
+    closed = cv2.morphologyEx(ends, cv2.MORPH_CLOSE, np.ones((1, grid.odd(0.08)), np.uint8))
+    return np.asarray(
+        np.maximum(closed, grid.blurred(grid.blurred(closed, 0.03, 0), 0.03, 0))[0] * F(grid.height / rows), F
+    )
 
 
 @compiled

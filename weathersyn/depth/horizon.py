@@ -50,7 +50,7 @@ def find_perspective(
     grid: Picture, gradients: Gradients, sky: Plane, objects: Sequence[LabelledObject], geometry: Geometry
 ) -> Perspective:
     x, y, certainty = _vanishing_point(grid, gradients)
-    horizon = y * certainty + _USUAL_HORIZON * grid.height * (1 - certainty)
+    horizon = y * certainty + _guessed_horizon(grid, sky) * (1 - certainty)
     sd = _VANISHING_POINT_SD * certainty + _HORIZON_SD * (1 - certainty)
     # Lines also meet in a room, and a sky is also seen behind a portrait. A street has two of the three signs.
     is_open = float(smoothstep(sky.mean(dtype=np.float64) / 0.05))
@@ -64,6 +64,13 @@ def find_perspective(
     seen = Perspective(horizon, x, geometry.camera_height_m, certainty)
     standing = [(one.y1, (one.y1 - one.y0) / tall) for one in objects if (tall := whole_height_m(one, grid))]
     return _fitted(standing, seen, sd) if standing else seen
+
+
+def _guessed_horizon(grid: Picture, sky: Plane) -> float:
+    """The usual one, unless the skyline is high and level, and so is of things far away."""
+    middle, lowest = np.sort(sky.sum(axis=0, dtype=np.float64))[[len(grid.x) // 2, -1 - len(grid.x) // 10]] / grid.cells
+    usual = _USUAL_HORIZON * grid.height
+    return float(min(usual, max(lowest + 0.03 + (lowest - middle), 0.7 * usual)) if middle > 0.05 else usual)
 
 
 def whole_height_m(thing: LabelledObject, grid: Grid) -> float | None:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from weathersyn._utils.jit import compiled, inlined
 from weathersyn._utils.pixels import Pixels
 from weathersyn.depth.edges import links, smooth
 from weathersyn.depth.geometry import Geometry
@@ -180,33 +181,58 @@ def _background(
     )
     walls = low + (high - low) * risen
     smooth(walls, links(grid.colours, 0.93, 40))
+    standing = [one for one in placed if one.label.kind.height_m]
+    _bulge(walls, grid.cells, _rows_for_bulges(standing, [one.distance_m for one in standing]), -1)  # none is before it
     roots = np.maximum(walls, root((grid.y - F(seen.horizon)) * per_drop)[:, None])
 
-    sized = [one.distance_m for one in placed if one.label.kind.height_m]
+    sized = [one.distance_m for one in standing]
     if sized:  # with no sky in sight, what is behind a close-up of people is seldom far behind them
         is_open = float(smoothstep(sky.mean(dtype=np.float64) / 0.03))
         farthest = root(1 / (median(sized) * (2.5 + 12 * is_open)))
         roots = np.maximum(roots, farthest + (roots - farthest) * F(0.15))
     even = root(1 / (min(1.5 * median(sized), _UNSURE_M) if sized else _UNSURE_M))
     roots = even + (roots - even) * F(0.05 + 0.95 * seen.certainty * seen.certainty * seen.certainty)
-    for one in placed:
-        if one.label.kind.shape == "person" or (one.label.kind.height_m and one.outline.distinctness < 1):
-            _bring_forward(roots, grid, one)
+    # An object takes its background with it: all the way where the two cannot be told apart, and for a person at
+    # least far enough to hide a flaw in the outline.
+    blending = [one for one in standing if one.label.kind.shape == "person" or one.outline.distinctness < 1]
+    behind = [one.distance_m * (1 + 3 * max(one.outline.distinctness - 0.5, 0)) for one in blending]
+    _bulge(roots, grid.cells, _rows_for_bulges(blending, behind), 1)
     roots *= roots
     return np.asarray(roots * roots)
 
 
-def _bring_forward(roots: Plane, grid: Picture, thing: PlacedObject) -> None:
-    """An object takes its background with it, in a bulge too wide to show its box.
+def _rows_for_bulges(placed: Sequence[PlacedObject], distances_m: Sequence[float]) -> Plane:
+    rows = [(*one.label[:4], 1 / math.sqrt(math.sqrt(metres))) for one, metres in zip(placed, distances_m, strict=True)]
+    return np.array(rows, F).reshape(-1, 5)
 
-    That comes all the way where the two cannot be told apart, and otherwise far enough to hide a flaw in the outline.
+
+@compiled
+def _bulge(roots: Plane, cells: int, objects: Plane, direction: int) -> None:
+    """Move the background around each object to its root, if that is nearer (1) or if it is farther (-1).
+
+    The bulge is several times the object's size and has no edge, so that it does not show the box.
     """
-    x0, y0, x1, y1 = thing.label[:4]
-    root = F(1 / math.sqrt(math.sqrt(thing.distance_m * (1 + 3 * max(thing.outline.distinctness - 0.5, 0)))))
-    shoulder = 1.2 * (y1 - y0) + 0.05
-    rows, columns = slice(grid.row(y0 - shoulder), None), slice(grid.column(x0 - shoulder), grid.column(x1 + shoulder))
-    if not (roots[rows, columns] < root).any():
-        return
-    across = smoothstep(1 - np.maximum(F(x0) - grid.x[columns], grid.x[columns] - F(x1)) / F(shoulder))
-    upward = smoothstep(1 - (F(y0) - grid.y[rows]) / F(shoulder))
-    roots[rows, columns] += np.maximum(root - roots[rows, columns], 0) * (upward[:, None] * across)
+    rows, columns = roots.shape
+    across = np.empty(columns, F)
+    for number in range(len(objects)):
+        x0, y0, x1, y1, root = (
+            objects[number, 0],
+            objects[number, 1],
+            objects[number, 2],
+            objects[number, 3],
+            objects[number, 4],
+        )
+        shoulder = F(1.2) * (y1 - y0) + F(0.05)
+        left, right = max(int((x0 - shoulder) * cells), 0), min(int((x1 + shoulder) * cells) + 1, columns)
+        for x in range(left, right):
+            across[x] = _eased(max(x0 - F((x + 0.5) / cells), F((x + 0.5) / cells) - x1) / shoulder)
+        for y in range(max(int((y0 - shoulder) * cells), 0), rows):
+            upward, line, weights = _eased((y0 - F((y + 0.5) / cells)) / shoulder), roots[y, left:right], across[left:]
+            for x in range(len(line)):
+                line[x] += F(direction) * max(F(direction) * (root - line[x]), F(0)) * (upward * weights[x])
+
+
+@inlined
+def _eased(outside: np.float32) -> np.float32:
+    inside = min(max(F(1) - outside, F(0)), F(1))
+    return inside * inside * (F(3) - F(2) * inside)

@@ -106,13 +106,13 @@ def _filled(cells: Plane, estimate: Plane, grid: Grid) -> tuple[Plane, Plane]:
         support = smoothstep(share / F(0.25))
         filled += (total / np.maximum(share, F(1e-6)) - filled) * support
     # Above the highest measurement, what it hit goes on upward. The ground below it has no part in that.
-    tops, has_top = is_known.argmax(axis=0), is_known.max(axis=0, keepdims=True)
-    risen, highest = (
-        (tops - np.arange(len(cells))[:, None]) * F(1 / grid.cells),
-        roots[tops, np.arange(len(tops))][None],
-    )
+    tops, has_top = is_known.argmax(axis=0), is_known.max(axis=0)
+    usual = int(np.median(tops[has_top])) if has_top.any() else 0
+    has_top &= tops <= usual + 0.02 * grid.cells  # at the picture's sides, a lidar may have seen only the ground
+    highest = (roots[tops, np.arange(len(tops))] * has_top)[None]
+    risen = (np.where(has_top, tops, usual) - np.arange(len(cells))[:, None]) * F(1 / grid.cells)
     for reach in (0.6, 0.25, 0.08):
-        total, share = (grid.blurred(plane, reach, 0) for plane in (highest, has_top))
+        total, share = (grid.blurred(plane, reach, 0) for plane in (highest, has_top[None]))
         weight = (risen > 0) * smoothstep(1.5 - risen / F(0.5 * reach)) * (share > 0)
         filled += (total / np.maximum(share, F(1e-6)) - filled) * weight
     filled *= filled

@@ -71,7 +71,7 @@ def _prior(
             most = 0.93 - 0.33 * min(max((down - 0.55) / 0.25, 0), 1) - 0.15 * max(1 - down / 0.06, 0)
             softness = 0.45 + 0.4 * min(max((down - 0.6) / 0.3, 0), 1)
         elif shape == 1:  # a cabin on a wider body
-            half, softness = 0.75 + 0.27 * min(max(down / 0.4, 0), 1), 0.2
+            half, softness = 0.55 + 0.47 * min(max(down / 0.45, 0), 1), 0.2
             most = 0.97 - 0.45 * max(1 - down / 0.1, 0) - 0.35 * max((down - 0.88) / 0.12, 0)
         else:
             half, softness, most = 0.95 - 0.4 * (2 * down - 1) ** 2, 0.5, 0.85
@@ -79,7 +79,7 @@ def _prior(
             x = window[0] + (i + 0.5) * (window[2] - window[0]) / columns
             across = abs(2 * (x - box[0]) / (box[2] - box[0]) - 1)
             if across < 1 and 0 < down < 1:
-                prior[j, i] = 0.06 + (most - 0.06) * min(max(0.5 + (half - across) / (2 * softness), 0), 1)
+                prior[j, i] = 0.04 + (most - 0.04) * min(max(0.5 + (half - across) / (2 * softness), 0), 1)
             elif boxed[min(int(y * cells), boxed.shape[0] - 1), min(int(x * cells), boxed.shape[1] - 1)]:
                 trust[j, i] = 0.15
     return prior, trust

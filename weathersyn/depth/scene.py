@@ -106,5 +106,5 @@ def _stand(
             depths, own = inverse_depth[top + y, left:], np.sqrt(nearness)
             for x in range(len(shares)):
                 behind = np.sqrt(depths[x])
-                mixed = behind + (max(own, behind * F(0.85)) - behind) * F(shares[x]) * F(1 / 255)
+                mixed = behind + (max(own, behind) - behind) * F(shares[x]) * F(1 / 255)
                 depths[x] = mixed * mixed

@@ -245,7 +245,7 @@ def _replace(work: Floats, shares: int, lost: int, gained: int, ripple: np.float
     """In each pixel's share of the sky or the ground, take away one field's share of the light and add three others."""
     for x in range(_TILE):
         kept = F(1) - _at(work, shares, x) * _at(work, lost, x)
-        added = _at(work, shares, x) * fma(_at(work, _RELIEF, x), ripple, 1)
+        added = _at(work, shares, x) * fma(fma(_at(work, _RELIEF, x), -0.75, _at(work, _SPARE, x)), ripple, 1)
         for channel in range(3):
             _put(
                 work,
@@ -404,9 +404,9 @@ def _relight(
             if has_ground:
                 _load(work, _IS_GROUND, ground[y, left:right], 1 / 255, 0)
                 _load(work, _RELIEF, texture[y, left:right], 1 / 255, -0.5)
-                _replace(work, _IS_GROUND, _WET, _MIRROR, F(1.2))
-            if has_ground and has_snow:
                 _load(work, _SPARE, texture[min(y + thickness // 2 + 1, len(image) - 1), left:right], 1 / 255, -0.5)
+                _replace(work, _IS_GROUND, _WET, _MIRROR, F(1.6))  # by the slope, which gives fine, level ripples
+            if has_ground and has_snow:
                 _lay_snow(work, snow)
             if is_veiled:
                 nearness = inverse_depth[y, left:right]

@@ -15,6 +15,8 @@ _TAIL, _WHITE, _HALOGEN, _SODIUM, _GREEN, _BLUE = np.array(
 _ON_WALLS = np.array([_WHITE, _WHITE, _WHITE, _HALOGEN, _HALOGEN, _HALOGEN, _SODIUM, _TAIL, _GREEN, _BLUE])
 _SIDE_ON = 2.1
 """A vehicle that is this many times as wide as high shows only one lamp."""
+_NEXT_LANES_M = 5.5
+"""Vehicles within this far to the side drive the same way as the camera."""
 _POST_M = 8
 _SPACING_M = 28
 _POSTS = 5
@@ -33,13 +35,13 @@ def vehicle_lamps(stage: Stage, share: float) -> Plane:
         # Those in the lane ahead are being driven. Many at the sides are parked.
         is_ahead = abs((x0 + x1) / 2 - stage.vanishing_x) < 1.5 * (y1 - y0)
         if lit < share * (1 + is_ahead) and one.outline.distinctness > DISTINCT:
-            lamps += _pair(stage, one, is_ahead, *draws)
+            lamps += _pair(stage, one, *draws)
     rows = np.array(lamps, F).reshape(-1, 8)
     return np.asarray(rows[~stage.is_hidden(rows[:, 0], rows[:, 1], 0.7 * rows[:, 4])])
 
 
 def _pair(
-    stage: Stage, vehicle: PlacedObject, is_ahead: bool, facing: float, size: float, power: float, colour: float
+    stage: Stage, vehicle: PlacedObject, facing: float, size: float, power: float, colour: float
 ) -> list[tuple[float, ...]]:
     x0, y0, x1, y1 = vehicle.label[:4]
     width, height = x1 - x0, y1 - y0
@@ -47,7 +49,8 @@ def _pair(
     face, is_left = min(width, 1.3 * height), x0 + x1 < 2 * stage.vanishing_x
     left = x0 if is_left else x1 - face
     places = _red_lamps(stage, (left, y0 + 0.25 * height, left + face, y0 + 0.7 * height))
-    is_head = not places and not is_ahead and facing < (0.7 if is_left else 0.15)
+    is_across = abs((x0 + x1) / 2 - stage.vanishing_x) * vehicle.distance_m / stage.focal > _NEXT_LANES_M
+    is_head = not places and is_across and facing < (0.7 if is_left else 0.15)
     if not places:
         is_cut = x0 < 0.002 or x1 > stage.grid.width - 0.002  # what shows of it is then its side
         if is_cut or width > _SIDE_ON * height or face < 0.6 * height:
