@@ -10,6 +10,7 @@ import weathersyn
 from benchmarks.weather import TASKS, in_half
 from weathersyn.datasets.images import load
 from weathersyn.effects import DepthFog, Dust, LowLight, Rainfall, Snowfall, SunGlare
+from weathersyn.fitting.matching import GROUPS
 
 KNOWN = [
     DepthFog(visibility_m=(100, 250)),
@@ -37,8 +38,8 @@ def main() -> None:
     print("| Effect | Parameter | True | Fitted | Photos taken for it |\n|---|---|---|---|--:|")
     for effect in KNOWN:
         [name] = effect.model_fields_set
-        matches = fitted_to((effect(scene, seed) for seed, scene in enumerate(unseen)), clear).matches.values()
-        best = max(matches, key=lambda match: match.photos)
+        matches = fitted_to((effect(scene, seed) for seed, scene in enumerate(unseen)), clear).matches
+        [best] = [match for weather, match in matches.items() if GROUPS[weather].effect is type(effect)]
         ranges = " | ".join("{:g} to {:g}".format(*ends) for ends in (getattr(effect, name), best.ranges[name]))
         print(f"| `{effect.name}` | `{name}` | {ranges} | {best.photos} of {len(unseen)} |", flush=True)
     print("\n| Real photos | Taken for |\n|---|---|")

@@ -13,10 +13,23 @@ conditions:
 
   # From a moving car, falling rain hardly shows. The road, the sky and the windscreen do.
   rain:
-    - rainfall: {rate_mm_h: [0.1, 2], overcast: 1, wetness: 1, airlight: [0.6, 0.85], lamps: [0, 0.5]}
-    - lens_drops: {probability: 0.35, coverage: [0.02, 0.15], diameter_mm: [0.7, 2.2], glass_cm: [8, 14], opacity: [0.35, 0.7]}
+    - rainfall:
+        rate_mm_h: [0.1, 0.6]
+        shutter_ms: [5, 20]
+        overcast: [0.45, 0.9]
+        wetness: [0.7, 1]
+        airlight: [0.6, 0.85]
+        lamps: [0, 0.5]
+    - lens_drops:
+        {probability: 0.35, coverage: [0.02, 0.15], diameter_mm: [0.7, 2.2], glass_cm: [8, 14], opacity: [0.35, 0.7]}
     - camera:
-        {sensor_px: 8192, blur: 0, exposure_ev: [0, 0.7], auto_levels: 0.4, green: [-0.04, 0], shot_noise: 0, jpeg_quality: 100}
+        sensor_px: 8192
+        blur: 0
+        exposure_ev: [0, 0.3]
+        auto_levels: 0.2
+        green: [-0.025, 0]
+        shot_noise: 0
+        jpeg_quality: 100
 
   # Most snowy streets are filmed after the fall, when the road has been cleared.
   snow:

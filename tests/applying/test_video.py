@@ -124,8 +124,7 @@ def test_flakes_fall():
 
 @pytest.mark.parametrize("name", ["in.mkv", "in.avi"])
 def test_a_truncated_video_is_reported(tmp_path, name):
-    noise = np.random.default_rng(0).integers(0, 256, STREET.shape, np.uint8)
-    source = video(tmp_path / name, range(60), Fraction(25), noise, codec="mpeg4")
+    source = video(tmp_path / name, range(60), Fraction(25), codec="ffv1")
     source.write_bytes(source.read_bytes()[: source.stat().st_size // 2])
     with pytest.raises(WeathersynError, match=r"truncated or damaged: it has .* of its 2\.4 seconds"):
         apply("dashcam:clear", source, tmp_path / "out.mp4")

@@ -105,10 +105,9 @@ def test_an_object_takes_its_outline_from_its_colour():
 @pytest.mark.parametrize("effect", [DepthFog(visibility_m=40), Snowfall(rate_mm_h=0.001, cover=1)], ids=["fog", "snow"])
 def test_a_box_with_nothing_in_it_leaves_no_outline(box, effect):
     image = np.random.default_rng(0).normal(105, 2, (360, 640, 3)).astype(np.uint8)
-    plain, boxed = (effect(image, 0, depth=view_of(boxes, 640, horizon=0.45)).mean(axis=2) for boxes in ([], [box]))
-    change = cv2.blur(boxed - plain, (9, 9))
+    weathered = cv2.blur(effect(image, 0, depth=view_of([box], 640, horizon=0.45)).mean(axis=2), (9, 9))
     _, x0, y0, x1, y1 = box
-    middle = change[(y0 + y1) // 2]
+    middle = weathered[(y0 + y1) // 2]
     assert max(abs(middle[(x0 + x1) // 2] - middle[side]) for side in (x0 - 6, x1 + 6)) < 4
 
 

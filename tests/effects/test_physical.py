@@ -19,11 +19,11 @@ from weathersyn.effects.physical.stage import Stage
 from weathersyn.effects.ranges import Within
 
 PINNED = {
-    "depth_fog": (2, 2417549534),
-    "dust": (2, 4107463968),
-    "rainfall": (2, 3925116122),
-    "snowfall": (2, 3640678631),
-    "low_light": (2, 1123091692),
+    "depth_fog": (2, 658635751),
+    "dust": (2, 2737979968),
+    "rainfall": (2, 2643271800),
+    "snowfall": (2, 2585226098),
+    "low_light": (2, 1109287378),
     "sun_glare": (2, 1092169731),
     "lens_drops": (2, 3278831266),
     "camera": (2, 4254504599),

@@ -37,14 +37,14 @@ def test_each_scene_is_found_once_from_its_boxes_and_reaches_every_trial(folder,
         return views[-1]
 
     def watched_render(self, scene, condition):
-        rendered.add(id(scene.view))
+        rendered.add(scene.view.objects)
         return render(self, scene, condition)
 
     monkeypatch.setattr(DepthSource, "view", watched_view)
     monkeypatch.setattr(Renderer, "render", watched_render)
     weathersyn.fit(folder / "photos", folder / "clear", weathers=["fog"], out=folder / "fitted.yaml")
     assert [len(photo.sample.boxes) for photo in photos] == [1] * 13
-    assert rendered == set(map(id, views))
+    assert rendered == {one.objects for one in views}
     assert "\ndepth:" not in (folder / "fitted.yaml").read_text()
 
 

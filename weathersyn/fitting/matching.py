@@ -49,8 +49,8 @@ _TRIALS = 384
 _CALIBRATION_TRIALS = 96
 _ROUNDS = 6
 _NEIGHBOURS = 3
-_DOUBT = {"glare": 1.25}
-"""Bright fog has nearly the look of glare, and is far commoner."""
+_DOUBT = {"glare": 1.15, "rain": 1.1, "snow": 1.1}
+"""Fog has nearly the look of glare, and of heavy rain or snow, and is far commoner."""
 _LEAST_PHOTOS = 3
 _LEAST_SHARE = 0.05
 _LEAST_HALF_WIDTH = 0.02
@@ -66,7 +66,7 @@ class Simulator:
         return np.asarray(qmc.LatinHypercube(len(group.sought), seed=self.seed % 2**32).random(count))
 
     def picture(self, group: EffectGroup, place: Sequence[float], trial: int) -> Pixels:
-        effect = group.effect.model_construct(**group.values(place))  # type: ignore[arg-type]
+        effect = group.effect.model_validate(group.values(place))
         renderer = Renderer({effect.name: effect}, self.seed, seeding="per image")
         scene = self.scenes[trial % len(self.scenes)]
         return renderer.render(scene._replace(identity=trial), effect.name)[0]
@@ -111,7 +111,11 @@ def sort_photos(photos: Table, examples: dict[str, Table]) -> NDArray[np.str_]:
 
     By plain distance: a trained classifier tells the effects apart by quirks that no real photo has.
     """
-    likeness = -np.array([np.sort(cdist(photos, own))[:, :_NEIGHBOURS].mean(axis=1) for own in examples.values()]).T
+    # Each scene is among the clear examples once, and among those of a weather many times.
+    nearest = {name: 1 if name == "clear" else _NEIGHBOURS for name in examples}
+    likeness = -np.array(
+        [np.sort(cdist(photos, own))[:, : nearest[name]].mean(axis=1) for name, own in examples.items()]
+    ).T
     likeness *= [_DOUBT.get(name, 1) for name in examples]
     while True:
         counts = np.bincount(best := likeness.argmax(axis=1), minlength=len(examples))

@@ -107,7 +107,7 @@ class DepthFog(Haze):
         "setback_m": (0.0, 60.0),
         "airlight": (0.05, 1.0),
         "warmth": (-0.4, 0.15),
-        "overcast": (0.0, 1.0),
+        "tone_curve": (0.01, 1.0),
     }
 
     warmth: Annotated[Range, Between(-0.9, 0.9)] = (-0.08, 0.04)

@@ -23,6 +23,7 @@ class Dust(Haze):
         "airlight": (0.1, 1.0),
         "saturation": (0.25, 1.8),
         "redness": (-0.4, 0.4),
+        "tone_curve": (0.01, 1.0),
     }
 
     colour: Colour = (222, 169, 103)

@@ -20,7 +20,7 @@ class Rainfall(PhysicalEffect):
 
     name = "rainfall"
     sweep_range = "rate_mm_h", 2, 300
-    fit_ranges = {"rate_mm_h": (1.0, 200.0), "airlight": (0.1, 0.9), "overcast": (0.3, 1.0), "wetness": (0.0, 1.0)}
+    fit_ranges = {"rate_mm_h": (1.0, 120.0), "airlight": (0.35, 0.95), "overcast": (0.5, 1.0), "wetness": (0.3, 1.0)}
 
     rate_mm_h: Annotated[Range, LogBetween(0.1, 300)] = (5.0, 60.0)
     """2.5 is light rain, 10 heavy and 50 violent."""

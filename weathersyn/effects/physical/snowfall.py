@@ -17,7 +17,7 @@ class Snowfall(PhysicalEffect):
 
     name = "snowfall"
     sweep_range = "rate_mm_h", 0.2, 20
-    fit_ranges = {"rate_mm_h": (0.1, 15.0), "cover": (0.1, 1.0), "airlight": (0.25, 1.0)}
+    fit_ranges = {"rate_mm_h": (0.1, 15.0), "cover": (0.25, 1.0), "airlight": (0.25, 1.0)}
 
     rate_mm_h: Annotated[Range, LogBetween(0.001, 20)] = (0.5, 5.0)
     """As melted water. 1 is about a centimetre of snow an hour, and over 2.5 is heavy."""
