@@ -6,39 +6,47 @@ The epochs before the weather starts are trained once. It resumes.
 
 import argparse
 import json
-import resource
 import shutil
+import time
 from contextlib import suppress
 from pathlib import Path
 from statistics import median
-
-import psutil
+from unittest.mock import patch
 
 import weathersyn
 from benchmarks.weather import HALVES, TASKS, build, table
 from weathersyn.detectors.environment import cpu_threads, prepare
+from weathersyn.detectors.training.weather import LiveWeather
 
 ARMS = {"none": None, "realistic": "realistic"}
 TASK = TASKS["pedestrians"]
 TIMES = "cpu_seconds.jsonl"
 
 
-def cpu_seconds() -> float:
-    """Of this process and of its loader's workers, living or ended."""
-    ended = (resource.getrusage(who) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
-    living = (child.cpu_times() for child in psutil.Process().children())
-    return sum(one.ru_utime + one.ru_stime for one in ended) + sum(one.user + one.system for one in living)
-
-
 class EpochTimer:
-    """Writes down the CPU time of each epoch's training. Validation, which has no weather, is left out."""
+    """Writes down the CPU time of each epoch's training, and how much of it went into the weather.
+
+    Both are of the same epoch, since the speed of a machine can change more between two runs than weather changes it.
+    On a CPU, Ultralytics loads its images in the training's own process.
+    """
+
+    def __init__(self) -> None:
+        self.weather, apply = 0.0, LiveWeather.apply
+
+        def timed(*arguments):
+            start = time.thread_time()
+            apply(*arguments)
+            self.weather += time.thread_time() - start
+
+        self.watching = patch.object(LiveWeather, "apply", timed)
 
     def start(self, trainer) -> None:
-        self.started = cpu_seconds()
+        self.started, self.weather = time.process_time(), 0.0
 
     def stop(self, trainer) -> None:
+        row = {"seconds": time.process_time() - self.started, "weather": self.weather}
         with open(trainer.save_dir / TIMES, "a") as file:
-            print(json.dumps({"epoch": trainer.epoch + 1, "seconds": cpu_seconds() - self.started}), file=file)
+            print(json.dumps(row), file=file)
 
 
 def train(run: Path, recipe: str | None, settings: dict, stop_after: int | None = None) -> None:
@@ -65,7 +73,7 @@ def train(run: Path, recipe: str | None, settings: dict, stop_after: int | None 
     model.add_callback("on_model_save", stop)
     if recipe:
         weathersyn.add_weather(model, recipe)
-    with suppress(InterruptedError):
+    with suppress(InterruptedError), timer.watching:
         model.train(save_dir=str(run), **settings)
 
 
@@ -78,19 +86,10 @@ def train_arms(work: Path, arms: list[str], shared_epochs: int, settings: dict) 
         train(work / arm, ARMS[arm], settings)
 
 
-def epoch_times(work: Path, shared_epochs: int) -> str:
-    """The same epochs of the two arms are compared, since the last ten have no mosaic."""
-    none, weather = (
-        {row["epoch"]: row["seconds"] for row in map(json.loads, (work / arm / TIMES).read_text().splitlines())}
-        for arm in ARMS
-    )
-    epochs = [epoch for epoch in none if epoch > shared_epochs and epoch in weather]
-    without, with_weather = (sum(times[epoch] for epoch in epochs) / len(epochs) for times in (none, weather))
-    return (
-        f"CPU time of an epoch's training, over {len(epochs)} epochs: {without:.2f} s without weather and "
-        f"{with_weather:.2f} s with it. Ratio {with_weather / without:.3f}; "
-        f"median of the epochs' ratios {median(weather[epoch] / none[epoch] for epoch in epochs):.3f}."
-    )
+def epoch_times(run: Path) -> str:
+    rows = map(json.loads, (run / TIMES).read_text().splitlines())
+    added = [row["weather"] / (row["seconds"] - row["weather"]) for row in rows if row["weather"]]
+    return f"Weather adds {median(added):.1%} to the CPU time of the median epoch, of {len(added)} that had it."
 
 
 def main() -> None:
@@ -123,7 +122,9 @@ def main() -> None:
         results = weathersyn.evaluate(
             dataset, runs, classes=[TASK.scored], imgsz=options.imgsz, out=work / f"{options.half}-results"
         )
-        print(f"\n{table(results)}\n\n{epoch_times(work, shared_epochs)}", flush=True)
+        print(f"\n{table(results)}", flush=True)
+    if "realistic" in (options.arm or ARMS):
+        print(epoch_times(work / "realistic"))
 
 
 if __name__ == "__main__":

@@ -19,10 +19,10 @@ from weathersyn.effects.physical.stage import Stage
 from weathersyn.effects.ranges import Within
 
 PINNED = {
-    "depth_fog": (2, 658635751),
-    "dust": (2, 2737979968),
-    "rainfall": (2, 2643271800),
-    "snowfall": (2, 2585226098),
+    "depth_fog": (2, 26613330),
+    "dust": (2, 3621825670),
+    "rainfall": (2, 4234686206),
+    "snowfall": (2, 58074474),
     "low_light": (2, 1109287378),
     "sun_glare": (2, 1092169731),
     "lens_drops": (2, 3278831266),

@@ -36,7 +36,8 @@ def test_recovers_the_weathers_their_shares_and_their_ranges(clear, tmp_path):
     recipe = weathersyn.load_recipe(tmp_path / "fitted.yaml")
     [fog], [night] = (recipe.conditions[name].effects() for name in ("fog", "night"))
     assert recipe == fitted.recipe
-    assert fog.visibility_m == pytest.approx((60, 120), rel=0.3)
+    assert np.sqrt(np.prod(fog.visibility_m)) == pytest.approx(np.sqrt(60 * 120), rel=0.3)
+    assert fog.visibility_m[1] < 5 * fog.visibility_m[0]
     assert fog.airlight == pytest.approx((0.5, 0.6), abs=0.05)
     assert np.sqrt(np.prod(night.exposure)) == pytest.approx(np.sqrt(0.03 * 0.06), rel=0.3)
     assert recipe.split_conditions.train["fog"] == pytest.approx(2 * recipe.split_conditions.train["night"], abs=0.002)

@@ -94,12 +94,22 @@ def estimate_layout(image: Pixels, grid: Picture, view: View, earlier: Earlier |
 
     distances = [_distance_m(one, grid, seen, geometry) for one in objects]
     placed = sorted(map(PlacedObject, objects, distances, outlines), key=lambda one: -one.distance_m)
+    placed = [one for one in placed if not _floats(one.label, seen)]
     _spare(ground, grid, placed)
     inverse_depth = _background(grid, seen, geometry, sky, ground_line, placed)
     if on_bonnet.any():  # by degrees and in metres, or its edge would be a staircase in the fog
         inside = np.clip((grid.y[:, None] - bonnet) * F(grid.cells / 3), 0, 1) * (bonnet < grid.height)
         inverse_depth = 1 / ((1 - inside) / inverse_depth + inside * F(_BONNET_M))
     return Layout(seen, inverse_depth, as_matte(sky), ground, bonnet, tuple(placed))
+
+
+def _floats(thing: LabelledObject, seen: Perspective) -> bool:
+    """Whether a large vehicle's wheels are far above the ground, as in a poster. It is then left to the wall."""
+    height = thing.y1 - thing.y0
+    is_large_vehicle = thing.kind.shape == "vehicle" and thing.outline is None and height > 0.05
+    return is_large_vehicle and thing.y1 - seen.horizon < 0.25 * height * seen.camera_height_m / (
+        thing.kind.height_m or 1
+    )
 
 
 def _cells_in(objects: Sequence[LabelledObject], grid: Picture) -> NDArray[np.bool_]:
@@ -114,7 +124,7 @@ def _spare(ground: Matte, grid: Picture, placed: Sequence[PlacedObject]) -> None
     for one in placed:
         x0, y0, x1, y1 = one.label[:4]
         if one.outline.distinctness <= DISTINCT:
-            reach, rows = 1.5 * max(x1 - x0, y1 - y0), slice(grid.row(y0 - 0.005), grid.row(y1 + 0.005))
+            reach, rows = y1 - y0 + 0.01, slice(grid.row(y0 - 0.005), grid.row(y1 + 0.005))
             beside = np.maximum(F(x0) - grid.x, grid.x - F(x1)) / F(reach)
             ground[rows] = np.minimum(ground[rows], as_matte(smoothstep(beside - 0.3)))
 
@@ -182,7 +192,9 @@ def _background(
     walls = low + (high - low) * risen
     smooth(walls, links(grid.colours, 0.93, 40))
     standing = [one for one in placed if one.label.kind.height_m]
-    _bulge(walls, grid.cells, _rows_for_bulges(standing, [one.distance_m for one in standing]), -1)  # none is before it
+    _bulge(
+        walls, grid.cells, _rows_for_bulges(standing, [one.distance_m for one in standing]), -1, 1.2
+    )  # none is before it
     roots = np.maximum(walls, root((grid.y - F(seen.horizon)) * per_drop)[:, None])
 
     sized = [one.distance_m for one in standing]
@@ -192,11 +204,14 @@ def _background(
         roots = np.maximum(roots, farthest + (roots - farthest) * F(0.15))
     even = root(1 / (min(1.5 * median(sized), _UNSURE_M) if sized else _UNSURE_M))
     roots = even + (roots - even) * F(0.05 + 0.95 * seen.certainty * seen.certainty * seen.certainty)
-    # An object takes its background with it: all the way where the two cannot be told apart, and for a person at
-    # least far enough to hide a flaw in the outline.
-    blending = [one for one in standing if one.label.kind.shape == "person" or one.outline.distinctness < 1]
-    behind = [one.distance_m * (1 + 3 * max(one.outline.distinctness - 0.5, 0)) for one in blending]
-    _bulge(roots, grid.cells, _rows_for_bulges(blending, behind), 1)
+    # A person takes the background along: all the way where the two cannot be told apart, and otherwise far enough to
+    # hide a flaw in the outline.
+    people = [one for one in standing if one.label.kind.shape == "person"]
+    behind = [one.distance_m * (1 + 3 * max(one.outline.distinctness - 0.5, 0)) for one in people]
+    _bulge(roots, grid.cells, _rows_for_bulges(people, behind), 1, 1.2)
+    # A near car is so large that as wide a bulge would clear half the picture of its fog.
+    others = [one for one in standing if one.label.kind.shape != "person" and one.outline.distinctness < 1]
+    _bulge(roots, grid.cells, _rows_for_bulges(others, [2.5 * one.distance_m for one in others]), 1, 0.6)
     roots *= roots
     return np.asarray(roots * roots)
 
@@ -207,10 +222,10 @@ def _rows_for_bulges(placed: Sequence[PlacedObject], distances_m: Sequence[float
 
 
 @compiled
-def _bulge(roots: Plane, cells: int, objects: Plane, direction: int) -> None:
+def _bulge(roots: Plane, cells: int, objects: Plane, direction: int, reach: float) -> None:
     """Move the background around each object to its root, if that is nearer (1) or if it is farther (-1).
 
-    The bulge is several times the object's size and has no edge, so that it does not show the box.
+    The bulge runs out over `reach` times the object's height and has no edge, so that it does not show the box.
     """
     rows, columns = roots.shape
     across = np.empty(columns, F)
@@ -222,7 +237,7 @@ def _bulge(roots: Plane, cells: int, objects: Plane, direction: int) -> None:
             objects[number, 3],
             objects[number, 4],
         )
-        shoulder = F(1.2) * (y1 - y0) + F(0.05)
+        shoulder = F(reach) * (y1 - y0 + F(0.04))
         left, right = max(int((x0 - shoulder) * cells), 0), min(int((x1 + shoulder) * cells) + 1, columns)
         for x in range(left, right):
             across[x] = _eased(max(x0 - F((x + 0.5) / cells), F((x + 0.5) / cells) - x1) / shoulder)

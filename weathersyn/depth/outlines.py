@@ -50,9 +50,19 @@ def find_outline(image: Pixels, grid: Grid, thing: LabelledObject, boxed: NDArra
     shares, _ = _reweighed(palette, prior, shares, trust, apart)
     smooth(shares, taken)
     # Colours also differ across a gradient or a texture. An object's outline lies on edges too, though fewer of
-    # those show in a small one, or in a car that stands in a row.
-    needed = 0.6 + (0.42 if thing.kind.shape == "person" else 0.1) * min(max((height / cell - 10) / 25, 0), 1)
-    distinctness = min(max((apart + _on_edges(shares, prior, colours) - needed) / 0.2, 0), 1)
+    # those show in a small one.
+    is_person, size = thing.kind.shape == "person", min(max((height / cell - 10) / 20, 0), 1)
+    on_edges = _on_edges(shares, prior, colours)
+    if size and not is_person:  # its top and bottom are as long as its sides
+        turned = (np.ascontiguousarray(planes.swapaxes(-1, -2)) for planes in (shares, prior, colours))
+        on_edges = min(on_edges, _on_edges(*turned))
+    distinctness = min(
+        max(
+            (apart + on_edges - 0.6 - (0.42 if is_person else 0.27) * size) / (0.2 if is_person else 0.2 + 0.15 * size),
+            0,
+        ),
+        1,
+    )
     return Outline(window, _hardened(shares, prior, float(distinctness > DISTINCT)), distinctness)
 
 

@@ -71,7 +71,9 @@ def scene_from(layout: Layout, image: Pixels, geometry: Geometry, colours: Plane
         sky, ground = (enlarged(matte, colours, image, (0, 0, width, height)) for matte in (layout.sky, layout.ground))
     for one in layout.objects:
         if placed := _pixels_of(one, image):
-            _stand(*placed, F(0 if layout.is_measured else 1 / one.distance_m), inverse_depth, sky, ground)
+            # The less sure an outline, the smaller the step in the fog that it may cause.
+            sure = 0 if layout.is_measured else one.outline.distinctness * one.outline.distinctness
+            _stand(*placed, F(1 / one.distance_m), F(sure), inverse_depth, sky, ground)
     objects = tuple(one.label for one in layout.objects)
     return SceneMaps(geometry, objects, layout=layout, inverse_depth=inverse_depth, sky=sky, ground=ground)
 
@@ -94,17 +96,24 @@ def _resized(matte: Matte, width: int, height: int) -> Matte:
 
 @compiled
 def _stand(
-    matte: Matte, left: int, top: int, nearness: np.float32, inverse_depth: Plane, sky: Matte, ground: Matte
+    matte: Matte,
+    left: int,
+    top: int,
+    nearness: np.float32,
+    sure: np.float32,
+    inverse_depth: Plane,
+    sky: Matte,
+    ground: Matte,
 ) -> None:
-    """Put an object in front of all else. With a `nearness` of 0 it keeps the distances that it has."""
+    """Put an object in front of all else. Its pixels move to its `nearness` as far as that is `sure`."""
     for y in range(len(matte)):
         shares = matte[y]
         for line in (sky[top + y, left:], ground[top + y, left:]):
             for x in range(len(shares)):
                 line[x] = min(line[x], np.uint8(255 - shares[x]))
-        if nearness:
+        if sure:
             depths, own = inverse_depth[top + y, left:], np.sqrt(nearness)
             for x in range(len(shares)):
                 behind = np.sqrt(depths[x])
-                mixed = behind + (max(own, behind) - behind) * F(shares[x]) * F(1 / 255)
+                mixed = behind + (max(own, behind) - behind) * F(shares[x]) * (sure * F(1 / 255))
                 depths[x] = mixed * mixed
