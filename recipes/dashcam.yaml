@@ -18,15 +18,15 @@ conditions:
         shutter_ms: [5, 20]
         overcast: [0.45, 0.9]
         wetness: [0.7, 1]
-        airlight: [0.6, 0.85]
-        lamps: [0, 0.5]
+        airlight: [0.7, 0.95]
+        lamps: [0.2, 0.7]
     - lens_drops:
         {probability: 0.35, coverage: [0.02, 0.15], diameter_mm: [0.7, 2.2], glass_cm: [8, 14], opacity: [0.35, 0.7]}
     - camera:
         sensor_px: 8192
         blur: 0
-        exposure_ev: [0, 0.3]
-        auto_levels: 0.2
+        exposure_ev: [0, 0.2]
+        auto_levels: 0.4
         green: [-0.025, 0]
         shot_noise: 0
         jpeg_quality: 100
@@ -34,7 +34,7 @@ conditions:
   # Most snowy streets are filmed after the fall, when the road has been cleared.
   snow:
     - one_of:
-        weights: [3, 1]
+        weights: [7, 1]
         steps:
-          - snowfall: {rate_mm_h: 0.001, cover: [0.08, 0.28], overcast: [0, 0.3]}
-          - snowfall: {rate_mm_h: [0.02, 0.3], cover: [0.15, 0.4], overcast: [0.5, 1]}
+          - snowfall: {rate_mm_h: 0.001, cover: [0.05, 0.22], overcast: [0, 0.1], airlight: [0.5, 0.75]}
+          - snowfall: {rate_mm_h: [0.01, 0.15], cover: [0.1, 0.3], overcast: [0.5, 1]}

@@ -68,10 +68,11 @@ class Haze(PhysicalEffect):
         from weathersyn.depth.planes import smoothstep
         from weathersyn.effects.physical.lamps import shine, vehicle_lamps
 
-        lighting, distances = stage.lighting, sorted(one.distance_m for one in stage.scene.layout.objects)
+        x0, y0, x1, y1 = np.array([one[:4] for one in stage.scene.objects]).reshape(-1, 4).T
+        lighting, distances = stage.lighting, sorted(1 / stage.at(stage.scene.inverse_depth, (x0 + x1) / 2, (y0 + y1) / 2))
         extinction = _thickness(0.05, tone_curve) / visibility_m
         if keep_visible and distances and not stage.scene.moment:  # in a video, the fog would follow the objects
-            farthest = distances[math.ceil(keep_visible * len(distances)) - 1] + setback_m
+            farthest = float(distances[math.ceil(keep_visible * len(distances)) - 1]) + setback_m
             extinction = min(extinction, _thickness(_LEAST_SEEN, tone_curve) / farthest)
         density = 1 + unevenness * (
             0.7 * stage.patches(0.4, 0.2, drift=0.03) + 0.3 * stage.patches(0.13, 0.07, drift=0.05)

@@ -86,6 +86,7 @@ class LowLight(PhysicalEffect):
         lighting.gain = tinted(exposure, warmth)
         if unevenness:
             _light_unevenly(stage, unevenness, posts)
+            lighting.level = np.minimum(lighting.level, 1 / exposure)  # no lamp is brighter than the day
         if dark_sky:
             # Also around it, or the pixels that are half sky would be left as a bright rim.
             lighting.level = lighting.level * (1 - np.float32(0.85 * dark_sky) * stage.near_sky())
