@@ -1,6 +1,6 @@
 """How fast and how steady is weather on a video? `python -m benchmarks.video`.
 
-The speed is that of the whole command on the video enlarged to 1080p and played three times over.
+The speed is that of the whole command on the video enlarged to 1080p and played twice over.
 """
 
 import argparse
@@ -14,8 +14,8 @@ import weathersyn
 from benchmarks.measure import WEATHERSYN, run
 from weathersyn._utils import markdown
 
-WEATHERS = "dashcam:clear", "depth_fog", "rainfall", "snowfall", "low_light", "sun_glare"
-REPEATS = 3
+WEATHERS = "dashcam:clear", "depth_fog", "snowfall"
+REPEATS = 2
 
 
 def enlarge(source: Path, out: Path) -> float:

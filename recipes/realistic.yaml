@@ -45,10 +45,10 @@ conditions:
         warmth: [-0.12, 0.12]
         lamps: [0, 0.6]
         tone_curve: [0, 1]
-        keep_visible: 0.9
+        keep_visible: 1
     - camera:
         sensor_px: 8192
-        blur: [0.5, 4]
+        blur: [0.3, 2.2]
         auto_levels: [0, 0.6]
         saturation: [0.2, 1]
         shot_noise: 0
