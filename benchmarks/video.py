@@ -50,7 +50,7 @@ def main() -> None:
             weathersyn.apply(weather, video, out, overwrite=True)
             steps, cost = brightness_steps(out), run([*WEATHERSYN, "apply", weather, large, out, "--overwrite"])
             speed = f"{seconds / cost.seconds:.1f}x"
-            rows.append([f"`{weather}`", speed, round(cost.peak_mb), f"{steps.mean():.2f}", f"{steps.max():.2f}"])
+            rows.append([weather, speed, round(cost.peak_mb), f"{steps.mean():.2f}", f"{steps.max():.2f}"])
     print(markdown.table(["Weather", "Times real time", "Memory, MB", "Mean step in brightness", "Largest"], rows))
 
 

@@ -32,7 +32,7 @@ class Codecs(NamedTuple):
     """The codecs of sound that the container takes as it is. Any other is converted to the first."""
 
 
-_H264 = {"preset": "superfast", "crf": "20"}
+_H264 = {"preset": "ultrafast", "crf": "21"}
 _VP9 = {"deadline": "realtime", "cpu-used": "8", "row-mt": "1", "crf": "28", "b": "0"}
 _WRITTEN = {
     ".mp4": Codecs("mp4", "libx264", _H264, ("aac", "mp3")),
