@@ -143,7 +143,7 @@ def test_uneven_fog_varies_about_its_visibility():
 def test_the_sky_turns_to_fog_though_the_backdrop_is_near():
     scene = flat(70)
     scene[:120] = 90, 150, 240
-    sky = DepthFog(visibility_m=600, airlight=0.5, warmth=0)(scene, 1)[:100]
+    sky = DepthFog(visibility_m=600, airlight=0.5, warmth=0, unevenness=0)(scene, 1)[:100]
     assert light(sky) == pytest.approx(0.5, abs=0.01)
 
 

@@ -69,7 +69,10 @@ class Haze(PhysicalEffect):
         from weathersyn.effects.physical.lamps import shine, vehicle_lamps
 
         x0, y0, x1, y1 = np.array([one[:4] for one in stage.scene.objects]).reshape(-1, 4).T
-        lighting, distances = stage.lighting, sorted(1 / stage.at(stage.scene.inverse_depth, (x0 + x1) / 2, (y0 + y1) / 2))
+        lighting, distances = (
+            stage.lighting,
+            sorted(1 / stage.at(stage.scene.inverse_depth, (x0 + x1) / 2, (y0 + y1) / 2)),
+        )
         extinction = _thickness(0.05, tone_curve) / visibility_m
         if keep_visible and distances and not stage.scene.moment:  # in a video, the fog would follow the objects
             farthest = float(distances[math.ceil(keep_visible * len(distances)) - 1]) + setback_m
