@@ -10,7 +10,6 @@ import shutil
 import time
 from contextlib import suppress
 from pathlib import Path
-from statistics import median
 from unittest.mock import patch
 
 import weathersyn
@@ -87,9 +86,10 @@ def train_arms(work: Path, arms: list[str], shared_epochs: int, settings: dict) 
 
 
 def epoch_times(run: Path) -> str:
-    rows = map(json.loads, (run / TIMES).read_text().splitlines())
-    added = [row["weather"] / (row["seconds"] - row["weather"]) for row in rows if row["weather"]]
-    return f"Weather adds {median(added):.1%} to the CPU time of the median epoch, of {len(added)} that had it."
+    """The first epoch with weather also finds the scenes, and Ultralytics' last ten have no mosaic."""
+    rows = [row for row in map(json.loads, (run / TIMES).read_text().splitlines()) if row["weather"]]
+    added = (f"{row['weather'] / (row['seconds'] - row['weather']):.1%}" for row in rows)
+    return f"Weather adds to the CPU time of each epoch that had it: {', '.join(added)}"
 
 
 def main() -> None:
