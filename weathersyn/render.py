@@ -97,7 +97,8 @@ class Renderer:
         depth = _digest(self.depth.settings.model_dump(exclude=CHOICE_OF_SOURCE) if self.depth else None)
         found: dict[str | None, tuple[bytes, bool]] = {None: (_digest([shared, None]), False)}
         for name, step in self.conditions.items():
-            own = _digest([shared, [dump_step(step), _effect_versions(step)], *["graded"] * self.graded])
+            parts = [shared, [dump_step(step), _effect_versions(step)]]
+            own = _digest([*parts, "graded"] if self.graded else parts)
             found[name] = (own + depth, True) if step.needs_depth() else (own, False)
         return found
 

@@ -10,8 +10,6 @@ from weathersyn.depth.planes import Matte
 class Kind(NamedTuple):
     height_m: float | None = None
     shape: Literal["person", "vehicle", "other"] = "other"
-    stands: bool = True
-    """Whether the bottom of its box is on the ground."""
 
 
 class LabelledObject(NamedTuple):
@@ -27,8 +25,7 @@ class LabelledObject(NamedTuple):
 
 
 _KINDS = {
-    "lights?|signs?|signals?|face|head|plate|helmet": Kind(stands=False),
-    "group|crowd|sitting|rider": Kind(),
+    "lights?|signs?|signals?|face|head|plate|helmet|group|crowd|sitting|rider": Kind(),
     "child|children|kids?": Kind(1.2, "person"),
     "persons?|pedestrians?|people|human|adult|elderly|vulnerable|disability|wom[ae]n|m[ae]n|ped|cyclist": Kind(
         1.7, "person"
